@@ -1,0 +1,25 @@
+"""AdaBoost and its whole family."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from stumpwise.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from stumpwise.estimators.loading import load as load
+
+# Names load on first use, so that the command line starts without scikit-learn or Numba.
+_HOMES = {
+    "AdaBoostClassifier": "estimators.adaboost",
+    "load": "estimators.loading",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'stumpwise' has no attribute {name!r}")
+    return getattr(import_module(f"stumpwise.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})

@@ -1,0 +1,1 @@
+"""The driver, the distributions over rows, and the monitors that stop a fit."""

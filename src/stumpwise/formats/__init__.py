@@ -1,0 +1,1 @@
+"""Files: saved models, exports and the tables that users bring."""

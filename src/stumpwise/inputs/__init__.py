@@ -1,0 +1,1 @@
+"""Arrays, frames and sparse matrices as numeric columns, and the schema a model remembers."""

@@ -1,0 +1,79 @@
+"""Encoded rows: every cell a number, NaN where it is missing, a category as its code."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from stumpwise.runtime.arrays import Array, Integers
+
+
+class Table(ABC):
+    """A view of the user's data. Floats come out a block at a time, so nothing is copied whole."""
+
+    n_rows: int
+    n_columns: int
+
+    @abstractmethod
+    def block(self, rows: slice | Integers, columns: Integers | None = None) -> Array:
+        """Return those cells as a float32 or float64 matrix, in any memory order. Read only."""
+
+    @abstractmethod
+    def take(self, rows: Integers) -> "Table":
+        """Return a table of those rows."""
+
+
+class ArrayTable(Table):
+    """A numeric matrix."""
+
+    def __init__(self, matrix: Array) -> None:
+        self.matrix = matrix
+        self.n_rows, self.n_columns = matrix.shape
+
+    def block(self, rows: slice | Integers, columns: Integers | None = None) -> Array:
+        if columns is None:
+            cells = self.matrix[rows]
+        elif isinstance(rows, slice):
+            cells = self.matrix[rows, columns]
+        else:
+            cells = self.matrix[np.ix_(rows, columns)]
+        return cells if cells.dtype in (np.float32, np.float64) else cells.astype(np.float64)
+
+    def take(self, rows: Integers) -> Table:
+        return ArrayTable(self.matrix[rows])
+
+
+class ColumnTable(Table):
+    """One numeric array for each column, as frames hold them."""
+
+    def __init__(self, columns: Sequence[Array]) -> None:
+        self.columns = columns
+        self.n_rows, self.n_columns = len(columns[0]), len(columns)
+        self._float = np.result_type(np.float32, *{column.dtype for column in columns})
+
+    def block(self, rows: slice | Integers, columns: Integers | None = None) -> Array:
+        chosen = self.columns if columns is None else [self.columns[j] for j in columns]
+        n_rows = len(self.columns[0][rows])
+        cells = np.empty((len(chosen), n_rows), self._float)
+        for out, column in zip(cells, chosen, strict=True):
+            out[:] = column[rows]
+        return cells.T
+
+    def take(self, rows: Integers) -> Table:
+        return ColumnTable([column[rows] for column in self.columns])
+
+
+class SparseTable(Table):
+    """A SciPy CSR matrix with sorted indices and no duplicates. An absent cell is zero."""
+
+    def __init__(self, matrix: Any) -> None:
+        self.matrix = matrix
+        self.n_rows, self.n_columns = matrix.shape
+
+    def block(self, rows: slice | Integers, columns: Integers | None = None) -> Array:
+        cells = self.matrix[rows] if columns is None else self.matrix[rows][:, columns]
+        return cells.astype(np.float64).toarray()
+
+    def take(self, rows: Integers) -> Table:
+        return SparseTable(self.matrix[rows])

@@ -1,0 +1,1 @@
+"""The weak learners: our own trees, or any scikit-learn estimator."""

@@ -1,0 +1,33 @@
+"""From scores to probabilities."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from stumpwise.runtime.arrays import Floats
+
+LinkKind = Literal["logistic", "softmax", "clipped"]
+
+
+@dataclass(frozen=True)
+class Link:
+    """With z = scale * F / temperature, a probability is, by kind:
+
+    - logistic: 1 / (1 + exp(-z)), for each score on its own;
+    - softmax: exp(z), divided by the row's sum;
+    - clipped: (clip(z, -1, 1) + 1) / 2, for each score on its own.
+    """
+
+    kind: LinkKind
+    scale: float
+    temperature: float = 1.0
+
+    def __call__(self, scores: Floats) -> Floats:
+        z = scores * (self.scale / self.temperature)
+        if self.kind == "softmax":
+            odds = np.exp(z - z.max(axis=1, keepdims=True))
+            return odds / odds.sum(axis=1, keepdims=True)
+        if self.kind == "clipped":
+            return (np.clip(z, -1, 1) + 1) / 2
+        return 1 / (1 + np.exp(np.minimum(-z, 700)))

@@ -1,0 +1,77 @@
+"""What a model predicts, and how its scores turn into that."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from stumpwise.model.link import Link
+from stumpwise.runtime.arrays import Array, Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Target:
+    """One of several classes, any number of labels at once, or a number.
+
+    `scored` indexes the classes that had any weight in training; the others have probability 0.
+    Two scored classes share one score, which favours the second. Otherwise each has its own.
+    """
+
+    kind: Literal["class", "labels", "number"]
+    classes: Array  # empty for a number
+    scored: Integers
+    name: str | None = None
+
+    @property
+    def n_outputs(self) -> int:
+        if self.kind == "number" or (self.kind == "class" and len(self.scored) == 2):
+            return 1
+        return len(self.scored)
+
+    def predictions(self, scores: Floats) -> Array:
+        if self.kind == "number":
+            return scores[:, 0]
+        if self.kind == "labels":
+            return (scores > 0).astype(np.int64)
+        return self.classes[self.scored[self.winners(scores)]]
+
+    def winners(self, scores: Floats) -> Integers:
+        """Return each row's class, as an index into `scored`."""
+        if len(self.scored) == 2:
+            return (scores[:, 0] > 0).view(np.int8)
+        return scores.argmax(axis=1)
+
+    def decisions(self, scores: Floats) -> Floats:
+        """Return the scores as scikit-learn shapes them: a vector for two classes."""
+        if self.kind != "class":
+            return scores
+        if len(self.classes) != 2:
+            return self._for_all_classes(self.class_scores(scores), -np.inf)
+        if len(self.scored) == 2:
+            return scores[:, 0]
+        return np.full(len(scores), np.inf if self.scored[0] == 1 else -np.inf)
+
+    def class_scores(self, scores: Floats) -> Floats:
+        """Return one score for each scored class: -F and F where two share one."""
+        return scores * (-1.0, 1.0) if scores.shape[1] < len(self.scored) else scores
+
+    def probabilities(self, scores: Floats, link: Link) -> Floats:
+        chances = link(self.class_scores(scores))
+        if self.kind == "labels":
+            return chances
+        if link.kind == "clipped" and len(self.scored) > 2:
+            chances[~chances.any(axis=1)] = 1
+            chances /= chances.sum(axis=1, keepdims=True)
+        # Rounding or clipping can tie classes whose scores differ; the label must stay on top.
+        winners = self.winners(scores)
+        tied = np.flatnonzero(chances.argmax(axis=1) != winners)
+        if len(tied):
+            chances[tied, winners[tied]] = np.nextafter(chances[tied].max(axis=1), 1)
+        return self._for_all_classes(chances, 0.0)
+
+    def _for_all_classes(self, columns: Floats, absent: float) -> Floats:
+        if len(self.scored) == len(self.classes):
+            return columns
+        spread = np.full((len(columns), len(self.classes)), absent)
+        spread[:, self.scored] = columns
+        return spread

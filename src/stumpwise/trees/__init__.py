@@ -1,0 +1,1 @@
+"""Decision trees on binned columns: binning, histograms, split search and growing."""
