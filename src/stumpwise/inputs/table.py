@@ -1,7 +1,8 @@
 """Encoded rows: every cell a number, NaN where it is missing, a category as its code."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ class Table(ABC):
 
     n_rows: int
     n_columns: int
+    # For each column that has any, by name: how many cells were categories new to the schema.
+    unseen: Mapping[str | int, int] = MappingProxyType({})
 
     @abstractmethod
     def block(self, rows: slice | Integers, columns: Integers | None = None) -> Array:

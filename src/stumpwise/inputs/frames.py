@@ -1,0 +1,115 @@
+"""The columns of pandas, Polars and Arrow frames, without a copy wherever their memory allows."""
+
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+import pyarrow as pa
+
+from stumpwise.inputs.cells import Cells, Coded, Numbers, from_numpy, from_objects
+from stumpwise.inputs.source import Source, column_name
+
+
+def frame_source(X: Any) -> Source | None:
+    """Return the columns of a frame, or None if X is not one."""
+    if nw.dependencies.is_pandas_dataframe(X):
+        return _pandas_source(X)
+    if isinstance(X, pa.RecordBatch):
+        X = pa.table(X)
+    if isinstance(X, pa.Table):
+        return Source(X.shape, lambda j: from_arrow(X.column(j)), X.column_names)
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        raise ValueError("X is a lazy frame; collect or compute it first")
+    if not isinstance(frame, nw.DataFrame):
+        return None
+    names = frame.columns
+    return Source(frame.shape, lambda j: _from_narwhals(frame.get_column(names[j])), names)
+
+
+def _pandas_source(frame: Any) -> Source:
+    labels = frame.columns.tolist()
+    names = [column_name(label) for label in labels]
+    unique = frame.columns.is_unique
+
+    def read(j: int) -> Cells:
+        return _from_pandas(frame[labels[j]] if unique else frame.iloc[:, j])
+
+    return Source(frame.shape, read, names, _pandas_matrix(frame))
+
+
+def _pandas_matrix(frame: Any) -> Any:
+    """Return the numeric matrix that the frame is a view of, if there is one."""
+    dtypes = set(frame.dtypes.tolist())
+    if not frame.size or any(dtype.kind not in "biuf" for dtype in dtypes):
+        return None
+    if all(getattr(dtype, "fill_value", None) == 0 for dtype in dtypes):
+        return frame.sparse.to_coo()
+    if len(dtypes) > 1 or not isinstance(dtypes.pop(), np.dtype):
+        return None
+    # Only a frame that is one block in memory gives the same cells, and no copy, twice.
+    head = frame if frame.size < 100_000 else frame.iloc[:1]
+    is_cheap = head is frame or np.may_share_memory(head.to_numpy(), head.to_numpy())
+    return frame.to_numpy() if is_cheap else None
+
+
+def _from_pandas(series: Any) -> Cells:
+    dtype = series.dtype
+    if dtype.name == "category":
+        return Coded(series.array.codes, dtype.categories.tolist(), declared=True)
+    if isinstance(dtype, np.dtype) and dtype.kind != "O":
+        return from_numpy(series.to_numpy())
+    if getattr(dtype, "storage", None) == "pyarrow" or dtype.kind in "biufM":
+        if dtype.name.startswith("Sparse"):
+            return from_numpy(series.to_numpy())
+        return from_arrow(pa.array(series.array))
+    try:
+        codes, values = series.factorize()
+    except TypeError:  # a cell that cannot be hashed, which gets its own message further on
+        return from_objects(series.tolist())
+    if len(values) and isinstance(values[0], str):
+        return Coded(codes, values.tolist())
+    return from_objects(series.tolist())
+
+
+def _from_narwhals(series: Any) -> Cells:
+    if series.dtype == nw.Object:
+        return from_objects(series.to_list())
+    if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
+        return from_numpy(
+            (series.cast(nw.Float64) if series.dtype == nw.Int128 else series).to_numpy()
+        )
+    return from_arrow(series.to_arrow())
+
+
+def from_arrow(array: Any) -> Cells:
+    """Read an Arrow array, chunked or not."""
+    kind, types = array.type, pa.types
+    if types.is_dictionary(kind):
+        return _from_dictionary(array, declared=True)
+    if types.is_null(kind):
+        return Numbers(np.full(len(array), np.nan, np.float32))
+    if types.is_nested(kind):
+        return from_objects(array.to_pylist())
+    if types.is_boolean(kind):
+        array = array.cast(pa.float32() if array.null_count else pa.uint8())
+    elif types.is_decimal(kind):
+        # Arrow's direct cast can miss the nearest float, which Python's finds.
+        array = array.cast(pa.string()).cast(pa.float64())
+    elif types.is_time(kind):
+        array = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
+    elif not (types.is_integer(kind) or types.is_floating(kind) or types.is_temporal(kind)):
+        return _from_dictionary(array.dictionary_encode(), declared=False)
+    cells = from_numpy(array.to_numpy(zero_copy_only=False))
+    if types.is_integer(kind) and array.null_count and (np.abs(cells.array) >= 2**53).any():
+        return _from_dictionary(array.dictionary_encode(), declared=False)
+    return cells
+
+
+def _from_dictionary(array: Any, declared: bool) -> Coded:
+    if isinstance(array, pa.ChunkedArray):
+        array = array.chunk(0) if array.num_chunks == 1 else array.combine_chunks()
+    codes = array.indices
+    if codes.null_count or not pa.types.is_signed_integer(codes.type):
+        codes = codes.cast(pa.int64()).fill_null(-1)
+    return Coded(codes.to_numpy(), array.dictionary.to_pylist(), declared)
