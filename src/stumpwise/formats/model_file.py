@@ -1,0 +1,105 @@
+"""Saving and loading a model."""
+
+import math
+from typing import Any, get_args
+
+import numpy as np
+
+from stumpwise.formats.container import (
+    Content,
+    PathLike,
+    nested,
+    read_container,
+    require,
+    unnested,
+    validating,
+    vector,
+    write_container,
+)
+from stumpwise.formats.ensemble_arrays import check_ensemble, pack_ensemble, unpack_ensemble
+from stumpwise.formats.labels import pack_labels, unpack_labels
+from stumpwise.inputs.schema import Column, Kind, Schema
+from stumpwise.model.abilities import trees_for
+from stumpwise.model.link import Link, LinkKind
+from stumpwise.model.model import Model
+from stumpwise.model.target import Target
+
+_COLUMN_KINDS = get_args(Kind)
+
+
+def write_model(model: Model, path: PathLike) -> None:
+    write_container(path, pack_model(model))
+
+
+def read_model(path: PathLike) -> Model:
+    content = read_container(path, "model")
+    with validating(path):
+        return unpack_model(content)
+
+
+def pack_model(model: Model) -> Content:
+    ensemble = trees_for("saving", model)
+    # What could not be read back must not replace an earlier file.
+    check_ensemble(ensemble, model.schema)
+    target, link = model.target, model.link
+    header = {
+        "columns": [[c.name, c.kind, c.categories] for c in model.schema.columns],
+        "named": model.schema.named,
+        "target": {
+            "kind": target.kind,
+            "classes": pack_labels(target.classes),
+            "name": target.name,
+        },
+        "link": [link.kind, float(link.scale), float(link.temperature)],
+        "notes": model.notes,
+    }
+    arrays = {
+        "scored": np.asarray(target.scored, np.int64),
+        **nested(pack_ensemble(ensemble), "ensemble"),
+        **nested(model.records, "records"),
+    }
+    return Content("model", header, arrays)
+
+
+def unpack_model(content: Content) -> Model:
+    _, header, arrays = content
+    schema = Schema(tuple(_column(*column) for column in header["columns"]), header["named"])
+    require(isinstance(schema.named, bool) and len(schema.columns) > 0, "it has no columns")
+    require(len({c.name for c in schema.columns}) == len(schema.columns), "a column is repeated")
+    target = _target(vector(arrays, "scored", np.int64), **header["target"])
+    ensemble = unpack_ensemble(unnested(arrays, "ensemble"), schema)
+    require(ensemble.n_outputs == target.n_outputs, "the scores do not match the classes")
+    require(isinstance(header["notes"], dict), "its notes are malformed")
+    link = _link(*header["link"])
+    return Model(schema, target, ensemble, link, header["notes"], unnested(arrays, "records"))
+
+
+def _column(name: Any, kind: Any, categories: Any) -> Column:
+    require(
+        isinstance(name, str | int)
+        and kind in _COLUMN_KINDS
+        and isinstance(categories, list)
+        and all(isinstance(category, str | int | float) for category in categories),
+        "a column is malformed",
+    )
+    return Column(name, kind, tuple(categories))
+
+
+def _target(scored: Any, kind: Any, classes: Any, name: Any) -> Target:
+    target = Target(kind, unpack_labels(classes), scored, name)
+    require(kind in ("class", "labels", "number"), "the kind of target is unknown")
+    require(isinstance(name, str | int | None), "the target's name is malformed")
+    if kind != "number":
+        require((scored >= 0) & (scored < len(target.classes)), "a scored class is unknown")
+        require(np.diff(scored) > 0, "the scored classes are out of order")
+    return target
+
+
+def _link(kind: Any, scale: Any, temperature: Any) -> Link:
+    require(
+        kind in get_args(LinkKind)
+        and 0 < temperature < math.inf
+        and 0 <= scale / temperature < math.inf,
+        "the probability link is malformed",
+    )
+    return Link(kind, scale, temperature)
