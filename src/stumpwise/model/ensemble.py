@@ -1,17 +1,25 @@
 """Trees and their coefficients, as immutable flat arrays."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import chain
 from typing import Any, Literal, Self
 
 import numpy as np
 
 from stumpwise.inputs.table import Table
+from stumpwise.model.layout import Layout, lay_out
+from stumpwise.model.median import median_ranks
+from stumpwise.model.summing import for_each_sum
 from stumpwise.model.tree import LEAF, NODE, Tree
 from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.threads import spans
 
 # "centred" is a sum less the mean of the row's scores; "median" is the weighted median.
 Combination = Literal["sum", "centred", "median"]
+
+_MEMBERS_AT_ONCE = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,38 +74,129 @@ class Ensemble:
     def with_coefs(self, coefs: Any) -> Self:
         return replace(self, coefs=np.array(coefs, np.float64))
 
+    def part(self, start: int, stop: int) -> Self:
+        """Return an ensemble of those consecutive members, on the same memory."""
+        arrays: list[Any] = []
+        for flat, starts in (
+            (self.nodes, self.node_starts),
+            (self.values, self.value_starts),
+            (self.categories, self.category_starts),
+        ):
+            arrays += flat[starts[start] : starts[stop]], starts[start : stop + 1] - starts[start]
+        arrays += self.coefs[start:stop], self.intercept, self.combination
+        return type(self)(*arrays)
+
     def scores(self, table: Table, n_threads: int = 1) -> Floats:
         """Return F for each row, as (n_rows, n_outputs)."""
-        outputs = [self.member_scores(t, table) for t in range(len(self))]
+        out = np.empty((table.n_rows, self.n_outputs))
+        if self.combination == "median" and len(self):
+            outputs, ranking = self._ranking
+
+            def take_median(span: slice, ranks: Floats) -> None:
+                out[span, 0] = outputs[median_ranks(ranks, self.coefs, len(outputs))]
+
+            for_each_sum(take_median, ranking.layout, ranking.intercept, table, n_threads)
+        else:
+            for_each_sum(out.__setitem__, self.layout, self.intercept, table, n_threads)
+        return self._centred(out)
+
+    def staged_scores(
+        self, table: Table, sizes: Iterable[int] | None = None, n_threads: int = 1
+    ) -> Iterator[Floats]:
+        """Yield the scores of the first `size` members, for ascending sizes: by default all."""
+        sizes = range(1, len(self) + 1) if sizes is None else sizes
         if self.combination == "median":
-            stacked = np.hstack(outputs)
-            order = np.argsort(stacked, axis=1)
-            below = np.cumsum(self.coefs[order], axis=1)
-            middle = (below >= 0.5 * below[:, -1:]).argmax(axis=1)[:, None]
-            return np.take_along_axis(stacked, np.take_along_axis(order, middle, 1), 1)
-        total = np.tile(self.intercept, (table.n_rows, 1))
-        for coef, output in zip(self.coefs, outputs, strict=True):
-            total += coef * output
-        return total
+            yield from (self.part(0, size).scores(table, n_threads) for size in sizes)
+            return
+        leaves = chain.from_iterable(
+            self.part(span.start, span.stop).leaves(table, n_threads)
+            for span in spans(len(self), _MEMBERS_AT_ONCE)
+        )
+        total, n_added = np.tile(self.intercept, (table.n_rows, 1)), 0
+        for size in sizes:
+            for t in range(n_added, size):
+                total += (self.coefs[t] * self._leaf_values(t)).take(next(leaves), axis=0)
+            n_added = size
+            yield self._centred(total.copy())
+
+    def leaves(self, table: Table, n_threads: int = 1) -> Integers:
+        """Return the number of the leaf that each row reaches, as (n_members, n_rows).
+
+        The type is the smallest unsigned one that fits. `leaf_scores(t)[leaves[t]]` is member t's
+        output for every row.
+        """
+        numbers = self.nodes["child"][self.nodes["feature"] == LEAF]
+        out = np.empty((len(self), table.n_rows), np.min_scalar_type(numbers.max(initial=0)))
+        if len(self):
+            apart = self._apart(numbers)
+            for_each_sum(out.T.__setitem__, apart.layout, apart.intercept, table, n_threads)
+        return out
+
+    def leaf_scores(self, t: int) -> Floats:
+        """Return one member's output before its coefficient, as (n_leaves, n_outputs)."""
+        out = self._leaf_values(t)
+        return out - out.mean(axis=1, keepdims=True) if self.combination == "centred" else out
 
     def member_scores(self, t: int, table: Table) -> Floats:
         """Return one member's output before its coefficient, as (n_rows, n_outputs)."""
-        nodes, values, categories = self.member(t)
-        cells = table.block(slice(None)).astype(np.float64)
-        at = np.zeros(table.n_rows, np.intp)
-        for index, node in enumerate(nodes):
-            if node["feature"] != LEAF:
-                x = cells[:, node["feature"]]
-                if np.isnan(node["threshold"]):
-                    listed = np.isin(x, categories[node["set_start"] : node["set_stop"]])
-                    left = listed != node["missing_left"]
-                else:
-                    left = np.where(np.isnan(x), node["missing_left"], x <= node["threshold"])
-                at = np.where(at == index, node["child"] + ~left, at)
-        out = np.zeros((table.n_rows, self.n_outputs))
-        outputs = nodes["output"][at, None] + np.arange(values.shape[1])
-        np.put_along_axis(out, outputs, values[nodes["child"][at]], axis=1)
-        return out - out.mean(axis=1, keepdims=True) if self.combination == "centred" else out
+        return self.leaf_scores(t).take(self.part(t, t + 1).leaves(table)[0], axis=0)
+
+    @cached_property
+    def layout(self) -> Layout:
+        return lay_out(self)
+
+    @property
+    def left_children(self) -> Integers:
+        """For each node, its left child's index in `nodes`; for a leaf, its own."""
+        roots = self.node_starts[:-1].repeat(self.node_starts[1:] - self.node_starts[:-1])
+        is_leaf = self.nodes["feature"] == LEAF
+        return np.where(is_leaf, np.arange(len(roots)), roots + self.nodes["child"])
+
+    @property
+    def node_depths(self) -> Integers:
+        left = self.left_children
+        depths, level, depth = np.zeros(len(left), np.int32), self.node_starts[:-1], 0
+        while len(level):
+            depths[level] = depth
+            children = left[level]
+            children = children[children != level]
+            level, depth = np.concatenate([children, children + 1]), depth + 1
+        return depths
+
+    def __reduce__(self) -> Any:
+        # The layout is quicker to make again than to store.
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+    @cached_property
+    def _ranking(self) -> tuple[Floats, "Ensemble"]:
+        """The leaves' distinct values, and an ensemble that scores each member's rank in them."""
+        outputs, ranks = np.unique(self.values, return_inverse=True)
+        return outputs, self._apart(ranks)
+
+    def _apart(self, values: Array) -> "Ensemble":
+        """Return an ensemble in which each member puts one value a leaf in a score of its own."""
+        nodes, sizes = self.nodes.copy(), np.diff(self.node_starts)
+        nodes["output"] = np.arange(len(self)).repeat(sizes)
+        return replace(
+            self,
+            nodes=nodes,
+            values=values.astype(np.float64),
+            value_starts=(self.node_starts + np.arange(len(self) + 1)) // 2,
+            coefs=np.ones(len(self)),
+            intercept=np.zeros(len(self)),
+        )
+
+    def _leaf_values(self, t: int) -> Floats:
+        nodes, values, _ = self.member(t)
+        out = np.zeros((len(values), self.n_outputs))
+        outputs = nodes["output"][nodes["feature"] == LEAF, None] + np.arange(values.shape[1])
+        out[np.arange(len(values))[:, None], outputs] = values
+        return out
+
+    def _centred(self, totals: Floats) -> Floats:
+        if self.combination == "centred":
+            totals -= (totals - self.intercept).sum(axis=1, keepdims=True) / self.n_outputs
+        return totals
 
 
 def _joined(parts: list[Array], dtype: Any) -> tuple[Array, Integers]:

@@ -1,0 +1,163 @@
+"""An ensemble's trees in the form that the prediction kernels read."""
+
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from stumpwise.model.keys import HIGHEST, Columns, number_keys
+from stumpwise.model.tree import LEAF
+from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.ranges import joined_ranges
+
+if TYPE_CHECKING:
+    from stumpwise.model.ensemble import Ensemble
+
+# A row goes to `child`, or to the next node if its key passes. A leaf leads to itself.
+STEP = np.dtype([("threshold", np.int64), ("slot", np.uint32), ("child", np.uint32)])
+
+# A tree's head is its top three levels, filled out to a complete tree in heap order.
+HEAD_DEPTH = 3
+N_TESTS = 2**HEAD_DEPTH - 1
+HEAD = np.dtype(
+    [
+        ("slots", np.int64, N_TESTS),
+        ("thresholds", np.int64, N_TESTS),
+        # The node that each path ends in or, if `output` is set, the bits of what it adds.
+        ("ends", np.int64, N_TESTS + 1),
+        ("nodes", np.int64, N_TESTS),
+        ("masks", np.int64, N_TESTS),  # for a set of small codes, a bit for each that goes right
+        ("depth", np.int32),  # of the whole tree
+        ("output", np.int32),  # the one score that a shallow tree adds to; otherwise -1
+        ("width", np.int32),
+        ("has_sets", np.int32),
+    ]
+)
+MASK_BITS = 64
+
+
+class Splits(NamedTuple):
+    """What decides each node's way.
+
+    A split on categories has `sets[node] = start, last`, and a code goes right if
+    `sides[start + min(code, last)]`. A set too sparse for that has a negative `last`, and lists
+    its codes in `listed[start : start - last - 1]`, followed by the side of all other codes.
+    Other nodes have 0, 0.
+    """
+
+    steps: Array
+    sets: Integers
+    sides: Array
+    listed: Integers
+
+
+class Layout(NamedTuple):
+    """Nodes keep their places in the ensemble, and indices count from its start."""
+
+    columns: Columns
+    splits: Splits
+    heads: Array
+    leaves: Integers  # for each node: where its addends start, and its first score
+    addends: Floats  # the leaves' values times their members' coefficients
+    by_row: bool  # whether a row's scores lie side by side, which suits wide leaves
+    cost: float  # of a row, roughly in processor cycles
+
+
+def lay_out(ensemble: "Ensemble") -> Layout:
+    nodes, roots = ensemble.nodes, ensemble.node_starts[:-1]
+    sizes = ensemble.node_starts[1:] - roots
+    n_values = ensemble.value_starts[1:] - ensemble.value_starts[:-1]
+    widths = n_values // ((sizes + 1) // 2)
+    is_split = nodes["feature"] != LEAF
+    columns, splits = _splits(ensemble, is_split, sizes)
+    leaves = np.empty((len(nodes), 2), np.uint32)
+    leaves[:, 0] = ensemble.value_starts[:-1].repeat(sizes) + widths.repeat(sizes) * nodes["child"]
+    leaves[:, 1] = nodes["output"]
+    addends = ensemble.values * ensemble.coefs.repeat(n_values)
+    by_row = bool(widths.max(initial=1) > 1)
+
+    heads, ends = _heads(splits, is_split, roots, first_spare=2 * len(columns.ids))
+    heads["width"] = widths
+    heads["depth"] = depths = np.maximum.reduceat(ensemble.node_depths, roots)
+    outputs = nodes["output"][ends]
+    adds = (depths <= HEAD_DEPTH) & (outputs == outputs[:, :1]).all(axis=1) & (not by_row)
+    heads["output"] = np.where(adds, outputs[:, 0], -1)
+    ends[adds] = addends[leaves[ends[adds], 0]].view(np.int64)
+    heads["ends"] = ends
+    cost = len(columns.ids) + member_costs(heads).sum()
+    return Layout(columns, splits, heads, leaves, addends, by_row, float(cost))
+
+
+def member_costs(heads: Array) -> Floats:
+    """Return roughly how many processor cycles each member takes for a row."""
+    in_head = np.minimum(heads["depth"], HEAD_DEPTH)
+    to_add = (heads["output"] < 0) * (1.5 + heads["width"] / 4)
+    return 0.1 + 0.07 * 2.0**in_head + 2 * (heads["depth"] - in_head) + to_add
+
+
+def _splits(ensemble: "Ensemble", is_split: Array, sizes: Integers) -> tuple[Columns, Splits]:
+    nodes = ensemble.nodes
+    is_set = is_split & np.isnan(nodes["threshold"])
+    is_number = is_split & ~is_set
+    # Leaves read any column that is in use, to no effect.
+    ids = 2 * nodes["feature"].astype(np.int64) + is_set
+    ids = np.where(is_split, ids, ids.max(initial=0))
+    is_used = np.bincount(ids, minlength=1) > 0
+    steps = np.empty(len(nodes), STEP)
+    steps["slot"] = 2 * (is_used.cumsum() - 1)[ids] + (is_number & ~nodes["missing_left"])
+    steps["threshold"] = np.where(is_number, number_keys(nodes["threshold"]), HIGHEST)
+    steps["child"] = ensemble.left_children
+    columns = Columns(is_used.nonzero()[0] if len(nodes) else np.zeros(1, np.int64))
+    if not is_set.any():
+        no_sets = np.zeros((0, 2), np.int64), np.zeros(1, np.uint8), np.zeros(0, np.int32)
+        return columns, Splits(steps, *no_sets)
+    at = is_set.nonzero()[0]
+    starts = ensemble.category_starts[:-1].repeat(sizes)[at] + nodes["set_start"][at]
+    sets = np.zeros((len(nodes), 2), np.int64)
+    sets[at], sides, listed = _sets(ensemble.categories, starts, nodes[at])
+    return columns, Splits(steps, sets, sides, listed)
+
+
+def _sets(categories: Integers, starts: Integers, nodes: Array) -> tuple[Integers, Array, Integers]:
+    sizes = (nodes["set_stop"] - nodes["set_start"]).astype(np.int64)
+    codes = categories[joined_ranges(starts, sizes)]
+    others_right = ~nodes["missing_left"]
+    last = np.ones(len(nodes), np.int64)
+    last[sizes > 0] += categories[(starts + sizes - 1)[sizes > 0]]
+    # A table is never more than a few times the size of the list that it stands for.
+    tabled = last <= 512 + 32 * sizes
+    room = np.where(tabled, last + 1, 0)
+    start = 1 + room.cumsum() - room
+    sides = np.concatenate([[False], others_right.repeat(room)])
+    sides[(start.repeat(sizes) + codes)[tabled.repeat(sizes)]] ^= True
+    ends = sizes[~tabled].cumsum()
+    listed = np.insert(codes[~tabled.repeat(sizes)], ends, others_right[~tabled])
+    start[~tabled] = ends - sizes[~tabled] + np.arange(len(ends))
+    last[~tabled] = -1 - sizes[~tabled]
+    return np.column_stack([start, last]), sides.view(np.uint8), listed.astype(np.int32)
+
+
+def _heads(
+    splits: Splits, is_split: Array, roots: Integers, first_spare: int
+) -> tuple[Array, Integers]:
+    heap = np.empty((len(roots), 2 * N_TESTS + 1), np.int64)
+    heap[:, 0] = roots
+    for level in range(HEAD_DEPTH):
+        first, stop = 2**level - 1, 2 ** (level + 1) - 1
+        parents = heap[:, first:stop]
+        heap[:, stop : 2 * stop + 1 : 2] = left = splits.steps["child"][parents]
+        heap[:, stop + 1 : 2 * stop + 1 : 2] = left + is_split[parents]
+    heads = np.zeros(len(roots), HEAD)
+    heads["nodes"] = tests = heap[:, :N_TESTS]
+    heads["slots"] = splits.steps["slot"][tests]
+    heads["thresholds"] = splits.steps["threshold"][tests]
+    if len(splits.sets):
+        heads["has_sets"] = np.logical_or.reduceat(splits.sets[:, 1] != 0, roots)
+        # The kernel answers these tests with 0 or 1 in a spare slot each, before the descent.
+        members, places = splits.sets[tests, 1].nonzero()
+        heads["slots"][members, places] = first_spare + places
+        heads["thresholds"][members, places] = 0
+        start, last = splits.sets[tests[members, places]].T[:, :, None]
+        small = np.where(last > 0, start + np.minimum(np.arange(MASK_BITS), last), 0)
+        masks = np.packbits(splits.sides[small], axis=1, bitorder="little")
+        heads["masks"][members, places] = masks.view("<i8")[:, 0]
+    return heads, heap[:, N_TESTS:]
