@@ -1,0 +1,118 @@
+"""The public face of detection."""
+
+import os
+from numbers import Integral, Real
+from typing import Any, Self
+
+import numpy as np
+
+from stumpwise.runtime.threads import thread_count
+from stumpwise.vision import files, pyramid
+from stumpwise.vision.cascade import Cascade
+from stumpwise.vision.grouping import group
+from stumpwise.vision.images import to_grey
+from stumpwise.vision.pyramid import Size
+from stumpwise.vision.scanner import scan
+
+_MIN_SCALE_FACTOR, _MAX_SCALE_FACTOR = 1.001, 1000
+
+
+class Detector:
+    """A Viola-Jones cascade. Get one from `load` or `train`; threads may share it."""
+
+    def __init__(self, cascade: Cascade, notes: dict[str, Any] | None = None) -> None:
+        self.cascade = cascade
+        self._notes = notes or {}
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read a file that `save` wrote, or one of OpenCV's Haar or LBP cascades."""
+        return cls(*files.read(path))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write XML that OpenCV 4 loads if the name ends in .xml, and our own file otherwise."""
+        files.write(path, self.cascade, self._notes)
+
+    @property
+    def window(self) -> Size:
+        """The width and height of the smallest object that it finds."""
+        return self.cascade.window
+
+    def __repr__(self) -> str:
+        cascade = self.cascade
+        return (
+            f"<Detector: {cascade.window[0]} x {cascade.window[1]} window, {len(cascade.stages)} "
+            f"stages, {len(cascade.nodes)} {'LBP' if cascade.kind == 'lbp' else 'Haar'} features>"
+        )
+
+    def detect(
+        self,
+        image: Any,
+        scale_factor: float = 1.1,
+        min_neighbors: int = 3,
+        *,
+        min_size: int | Size | None = None,
+        max_size: int | Size | None = None,
+        return_confidence: bool = False,
+        n_jobs: int | None = None,
+    ) -> Any:
+        """Find objects, and return the boxes that OpenCV 4's `detectMultiScale` does.
+
+        Parameters
+        ----------
+        image : path, Pillow image or array
+            An array is grey, RGB or RGBA. Reverse OpenCV's BGR with `frame[..., ::-1]`.
+        scale_factor : float
+            How much the window grows from one pass over the image to the next.
+        min_neighbors : int
+            A box needs more than this many overlapping hits. 0 returns the hits themselves.
+        min_size, max_size : int or (width, height)
+            The range of box sizes to look for.
+        return_confidence : bool
+            Also return a number for each box. Its whole part counts the box's hits, and its
+            fraction grows with the margin by which the best of them passed the last stage.
+        n_jobs : int
+            Threads; by default one for each core. The result does not depend on it.
+
+        Returns
+        -------
+        boxes : (n, 4) int32 array of x, y, width, height
+        confidence : (n,) array, with `return_confidence`
+        """
+        if not (
+            isinstance(scale_factor, Real)
+            and _MIN_SCALE_FACTOR <= float(scale_factor) <= _MAX_SCALE_FACTOR
+        ):
+            raise ValueError(
+                f"scale_factor must be from {_MIN_SCALE_FACTOR} to {_MAX_SCALE_FACTOR}, "
+                f"not {scale_factor!r}"
+            )
+        if not isinstance(min_neighbors, Integral) or min_neighbors < 0:
+            raise ValueError(f"min_neighbors must be 0, 1, 2 or so on, not {min_neighbors!r}")
+        smallest, largest = as_size(min_size, "min_size"), as_size(max_size, "max_size")
+        if all(largest) and (smallest[0] > largest[0] or smallest[1] > largest[1]):
+            raise ValueError(f"min_size {smallest} is larger than max_size {largest}")
+
+        grey = to_grey(image)
+        size = grey.shape[1], grey.shape[0]
+        factors = pyramid.scales(size, self.window, float(scale_factor), smallest, largest)
+        tiles = pyramid.detection_tiles(size, self.window, factors)
+        hits = scan(self.cascade, grey.reshape(-1), tiles, thread_count(n_jobs), skips=True)
+        levels = tiles["level"][hits["tile"]]
+        on_level = np.column_stack([hits["x"], hits["y"], np.tile(self.window, (len(hits), 1))])
+        boxes = pyramid.grown(on_level, factors[levels, None])
+        boxes, counts, scores = group(boxes, levels, hits["score"], min_neighbors)
+        boxes[:, 2:] = np.minimum(boxes[:, 2:], size - boxes[:, :2])
+        if not return_confidence:
+            return boxes.astype(np.int32)
+        margins = np.maximum(scores - self.cascade.stages["threshold"][-1], 0)
+        return boxes.astype(np.int32), counts + margins / (1 + margins)
+
+
+def as_size(size: Any, name: str) -> Size:
+    """Return a width and height from a pair, from one number for both, or (0, 0) from None."""
+    sides = np.asarray(0 if size is None else size)
+    if sides.shape not in ((), (2,)) or sides.dtype.kind not in "iu" or (sides < 0).any():
+        raise ValueError(f"{name} must be a number of pixels or (width, height), not {size!r}")
+    width, height = np.broadcast_to(sides, 2).tolist()
+    return width, height

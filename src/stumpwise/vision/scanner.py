@@ -1,0 +1,111 @@
+"""Running a cascade over tiles: for detection, and for mining negatives."""
+
+from functools import lru_cache
+
+import numpy as np
+
+from stumpwise.runtime.arrays import Array
+from stumpwise.runtime.threads import map_in_threads
+from stumpwise.vision.cascade import THRESHOLD_SLACK, Cascade
+from stumpwise.vision.integrals import SQUARES, SUMS, TILTED, Layout, layout_for, workspace_for
+from stumpwise.vision.windows import HIT, STEP, Program, scan_tiles
+
+# Windows in one call of the kernel: enough to be worth a thread, and few enough to interrupt.
+_MIN_BATCH, _MAX_BATCH = 30_000, 1_000_000
+# The ways to order a rectangle's corners that keep (a - b) - (c - d), one for each first edge.
+_ROTATIONS = np.array([[0, 1, 2, 3], [0, 2, 1, 3], [3, 2, 1, 0], [3, 1, 2, 0]])
+
+
+def scan(cascade: Cascade, pixels: Array, tiles: Array, n_threads: int, skips: bool) -> Array:
+    """Return the windows that pass every stage, as HIT, in the order of tiles, rows and columns.
+
+    With `skips`, the window after one that fails the first stage is not looked at, as in OpenCV.
+    """
+    if not len(tiles):
+        return np.zeros(0, HIT)
+    width, height = (
+        int(((tiles[count] - 1) * tiles["stride"]).max()) + side
+        for count, side in zip(("n_columns", "n_rows"), cascade.window, strict=True)
+    )
+    tilted = bool(cascade.nodes["feature"]["tilted"].any())
+    layout = layout_for(width, cascade.kind == "haar", tilted)
+    program = _program(cascade, layout)
+    image_width = int(tiles["image_width"].max())
+    n_windows = tiles["n_columns"] * tiles["n_rows"]
+    spaces = [workspace_for(layout, height, image_width) for _ in range(n_threads)]
+
+    def scan_batch(batch: slice) -> Array:
+        space = spaces.pop()
+        hits, reach = np.empty(n_windows[batch].sum(), HIT), np.empty(len(cascade.nodes), np.int64)
+        count = scan_tiles(pixels, tiles[batch], program, layout, skips, space, reach, hits)
+        spaces.append(space)
+        hits["tile"][:count] += batch.start
+        return hits[:count].copy()
+
+    return np.concatenate(map_in_threads(scan_batch, _batches(n_windows, n_threads), n_threads))
+
+
+def _batches(n_windows: Array, n_threads: int) -> list[slice]:
+    """Cut the tiles into runs that get shorter, so that the threads finish together."""
+    ends = np.cumsum(n_windows)
+    batches, start, done = [], 0, 0
+    while start < len(ends):
+        share = (ends[-1] - done) // (2 * n_threads - 1)
+        size = min(max(share, _MIN_BATCH), _MAX_BATCH)
+        stop = max(start + 1, int(np.searchsorted(ends, done + size, "right")))
+        batches.append(slice(start, stop))
+        start, done = stop, ends[stop - 1]
+    return batches
+
+
+@lru_cache(maxsize=16)
+def _program(cascade: Cascade, layout: Layout) -> Program:
+    nodes, features = cascade.nodes, cascade.nodes["feature"]
+    steps, inner = np.zeros((2, len(nodes)), STEP), np.zeros((2, 8), np.uint32)
+    for name in ("threshold", "leaves", "children", "codes"):
+        steps[name] = nodes[name]
+    steps["weights"], steps["has_third"] = features["weights"], features["weights"][:, 2] != 0
+    steps["is_root"] = cascade.roots()
+    width, height = cascade.window
+    for row, stride in enumerate((1, 2)):
+        x, y = corners(np.array([1, 1, width - 2, height - 2]), False)
+        inner[row] = layout.offsets(np.array([[SUMS], [SQUARES]]), x, y, stride).ravel()
+        place = _place_lbp if cascade.kind == "lbp" else _place_haar
+        place(features, layout, stride, steps[row])
+    return Program(
+        steps,
+        inner,
+        cascade.stages["stop"].astype(np.int64),
+        (cascade.stages["threshold"] - THRESHOLD_SLACK).astype(np.float64),
+        width,
+        height,
+        cascade.kind == "lbp",
+        bool(nodes["children"].any()),
+    )
+
+
+def corners(rects: Array, tilted: Array | bool) -> tuple[Array, Array]:
+    """Return x and y of the corners a, b, c, d of (..., 4) rectangles, which sum to a-b-c+d."""
+    x, y, w, h = np.moveaxis(rects, -1, 0)
+    back, down = h * tilted, w * tilted
+    return (
+        np.stack([x, x + w, x - back, x + w - back], axis=-1),
+        np.stack([y, y + down, y + h, y + h + down], axis=-1),
+    )
+
+
+def _place_haar(features: Array, layout: Layout, stride: int, steps: Array) -> None:
+    tilted = features["tilted"][:, None] != 0
+    plane = np.where(tilted, TILTED, SUMS)[..., None]
+    offsets = layout.offsets(plane, *corners(features["rects"], tilted), stride)
+    same = offsets[:, 0] == offsets[:, 1]
+    shared = same[:, _ROTATIONS[:, 0]] & same[:, _ROTATIONS[:, 1]]
+    order = _ROTATIONS[shared.argmax(axis=1)][:, None]
+    steps["corners"] = np.take_along_axis(offsets, order, axis=2).reshape(-1, 12)
+    steps["shares_edge"] = shared.any(axis=1)
+
+
+def _place_lbp(features: Array, layout: Layout, stride: int, steps: Array) -> None:
+    x, y, w, h = features["rects"][:, 0].T[..., None]
+    steps["corners"][:, :4] = layout.offsets(SUMS, x + w * np.arange(4), 0, stride)
+    steps["corners"][:, 4:8] = layout.offsets(SUMS, 0, y + h * np.arange(4), stride)
