@@ -72,19 +72,20 @@ class Cascade:
     def roots(self) -> Array:
         """Return whether each node starts a tree."""
         is_root = np.ones(len(self.nodes), bool)
-        is_root[self._links()[1]] = False
+        is_root[self.links()[2]] = False
         return is_root
 
-    def _links(self) -> tuple[Array, Array]:
+    def links(self) -> tuple[Array, Array, Array]:
+        """Return the parent, the side and the child of every link between two nodes."""
         parents, sides = np.nonzero(self.nodes["children"])
-        return parents, parents + self.nodes["children"][parents, sides]
+        return parents, sides, parents + self.nodes["children"][parents, sides]
 
     def _check_trees(self) -> None:
         steps = self.nodes["children"]
         room = len(self.nodes) - np.arange(len(self.nodes))[:, None]
         self._refuse((steps < 0) | (steps >= room), "a child is not a later node")
         self._refuse((steps > 0) & (self.nodes["leaves"] != 0), "a side has a leaf and a child")
-        parents, children = self._links()
+        parents, _, children = self.links()
         n_parents = np.bincount(children, minlength=len(self.nodes))
         self._refuse(n_parents[:, None] > 1, "a node has two parents")
         tree = np.cumsum(n_parents == 0)

@@ -36,7 +36,8 @@ def scan(cascade: Cascade, pixels: Array, tiles: Array, n_threads: int, skips: b
 
     def scan_batch(batch: slice) -> Array:
         space = spaces.pop()
-        hits, reach = np.empty(n_windows[batch].sum(), HIT), np.empty(len(cascade.nodes), np.int64)
+        hits = np.empty(n_windows[batch].sum(), HIT)
+        reach = np.full(2 * len(cascade.nodes) + 1, -1, np.int16)
         count = scan_tiles(pixels, tiles[batch], program, layout, skips, space, reach, hits)
         spaces.append(space)
         hits["tile"][:count] += batch.start
@@ -62,10 +63,13 @@ def _batches(n_windows: Array, n_threads: int) -> list[slice]:
 def _program(cascade: Cascade, layout: Layout) -> Program:
     nodes, features = cascade.nodes, cascade.nodes["feature"]
     steps, inner = np.zeros((2, len(nodes)), STEP), np.zeros((2, 8), np.uint32)
-    for name in ("threshold", "leaves", "children", "codes"):
+    for name in ("threshold", "leaves", "codes"):
         steps[name] = nodes[name]
     steps["weights"], steps["has_third"] = features["weights"], features["weights"][:, 2] != 0
-    steps["is_root"] = cascade.roots()
+    parents, sides, children = cascade.links()
+    bounds = np.r_[0, cascade.stages["stop"]]
+    firsts = np.repeat(bounds[:-1], np.diff(bounds))
+    steps["entrance"][:, children] = 1 + 2 * (parents - firsts[parents]) + sides
     width, height = cascade.window
     for row, stride in enumerate((1, 2)):
         x, y = corners(np.array([1, 1, width - 2, height - 2]), False)

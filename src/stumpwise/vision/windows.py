@@ -31,10 +31,11 @@ STEP = np.dtype(
         ("weights", np.float32, 3),
         ("threshold", np.float32),
         ("leaves", np.float64, 2),
-        ("children", np.uint32, 2),
+        # Which lanes come here is noted in `reach`: at 0 for a root, and at 1 + 2 n + side for a
+        # child of the stage's node n.
+        ("entrance", np.uint32),
         ("shares_edge", np.bool_),  # the first two rectangles have the same a and b
         ("has_third", np.bool_),
-        ("is_root", np.bool_),
         ("codes", np.int32, 8),
     ],
     align=True,
@@ -91,7 +92,7 @@ def scan_tiles(
                 stage, start = 0, U(0)
                 while alive and stage < len(program.stops):
                     stop = U(program.stops[stage])
-                    score = _stage(table, steps, start, stop, program, norm, alive, reach)
+                    score = _stage(table, steps[start:stop], program, norm, reach)
                     failed = alive & to_bits(score < program.thresholds[stage])
                     if skips and stage == 0:
                         skipped = _skipped(failed, skipped)
@@ -141,28 +142,17 @@ def _norm(table: Array, inner: Array, area: int) -> tuple[Any, int]:
 
 
 @inlined
-def _stage(
-    table: Array,
-    steps: Array,
-    start: int,
-    stop: int,
-    program: Program,
-    norm: Any,
-    alive: int,
-    reach: Array,
-) -> Any:
+def _stage(table: Array, steps: Array, program: Program, norm: Any, reach: Array) -> Any:
+    """Add up a stage's leaves. Every node is evaluated, which is quicker than deciding not to."""
     score = repeat(np.float64(0))
-    for n in range(start, stop):
+    for n in range(U(len(steps))):
         step = steps[n]
-        here = alive
-        if program.has_trees and not step.is_root:
-            here = reach[n]
         left = _lbp_left(table, step) if program.is_lbp else _haar_left(table, step, norm)
         leaf = where(left, step.leaves[0], step.leaves[1])
         if program.has_trees:
-            # A leaf's step is 0, so it overwrites the node's own entry, which is done with.
-            reach[n + step.children[0]] = here & to_bits(left)
-            reach[n + step.children[1]] = here & ~to_bits(left)
+            here = reach[step.entrance]
+            reach[U(2) * n + U(1)] = here & to_bits(left)
+            reach[U(2) * n + U(2)] = here & ~to_bits(left)
             score = where(from_bits(here), score + leaf, score)
         else:
             score = score + leaf
