@@ -12,7 +12,11 @@ from stumpwise.cli.messages import say
 
 # The module stumpwise.cli.NAME holds NAME: a function, or a Typer app if it has subcommands.
 # `--help` imports them all, so each imports NumPy and the rest of the package inside its function.
-COMMANDS: list[str] = []
+COMMANDS = [
+    "train",
+    "predict",
+    "evaluate",
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

@@ -80,3 +80,13 @@ class SparseTable(Table):
 
     def take(self, rows: Integers) -> Table:
         return SparseTable(self.matrix[rows])
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """Return the rows of several tables of one schema, one below another."""
+    matrices = [table.matrix for table in tables if isinstance(table, SparseTable)]
+    if matrices:
+        from scipy import sparse
+
+        return SparseTable(sparse.vstack(matrices, format="csr"))
+    return ArrayTable(np.concatenate([table.block(slice(None)) for table in tables]))

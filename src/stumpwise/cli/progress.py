@@ -1,0 +1,46 @@
+"""A progress bar for a fit, which Ctrl-C ends without losing the rounds so far."""
+
+import signal
+import sys
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from rich.console import Console
+from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
+
+from stumpwise.cli.messages import say
+
+
+class Watcher:
+    """An estimator's `callback`."""
+
+    def __init__(self, bar: Progress, title: str) -> None:
+        self._bar, self._task = bar, bar.add_task(title, total=None)
+        self.interrupted = False
+
+    def __call__(self, progress: Any) -> bool:
+        self._bar.update(self._task, completed=progress.round, total=progress.n_rounds)
+        return self.interrupted
+
+    def interrupt(self, *_: Any) -> None:
+        self.interrupted = True
+        signal.signal(signal.SIGINT, signal.default_int_handler)
+        say("Stopping after this round; a second Ctrl-C quits without saving.")
+
+
+@contextmanager
+def watching(title: str) -> Iterator[Watcher]:
+    columns = ("{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn())
+    console = Console(stderr=True)
+    bar = Progress(*columns, console=console, transient=True, disable=not sys.stderr.isatty())
+    watcher = Watcher(bar, title)
+    takes_signals = threading.current_thread() is threading.main_thread()
+    earlier = signal.signal(signal.SIGINT, watcher.interrupt) if takes_signals else None
+    try:
+        with bar:
+            yield watcher
+    finally:
+        if earlier is not None:
+            signal.signal(signal.SIGINT, earlier)

@@ -1,0 +1,1 @@
+"""Users' table files: bytes -> a sheet of raw cells -> typed columns, and predictions back out."""

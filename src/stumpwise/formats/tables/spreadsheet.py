@@ -1,0 +1,82 @@
+"""Excel and OpenDocument workbooks, with every cell as text."""
+
+import re
+import zipfile
+from collections.abc import Collection
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+from python_calamine import CalamineWorkbook
+
+from stumpwise.formats.tables.header import HEAD_ROWS, find_layout
+from stumpwise.formats.tables.opening import PlainFile, check_unpacked_size
+from stumpwise.formats.tables.options import MAX_SPREADSHEET_CELLS, ReadOptions
+from stumpwise.formats.tables.sheet import Sheet, batched, data_rows
+from stumpwise.formats.tables.words import name_key, suggestion
+from stumpwise.inputs.values import plain
+
+
+def spreadsheet_sheet(file: PlainFile, options: ReadOptions, expected: Collection[str]) -> Sheet:
+    try:
+        _check_size(file.path)
+        with file.path.open("rb") as stream:
+            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+        page = _chosen_page(book, options.sheet, expected)
+        rows = page.to_python()
+    except (ValueError, KeyboardInterrupt, MemoryError):
+        raise
+    except BaseException as error:  # a panic of the Rust library is no Exception
+        raise ValueError(f"it is not a workbook that can be read: {error}") from None
+    first = page.start[0] + 1 if rows else 1
+    records = ((number, [*map(_text, row)]) for number, row in enumerate(rows, first))
+    head = list(islice(records, HEAD_ROWS + (options.header_line or 0)))
+    header, start, remarks = find_layout(head, options.header_line, expected)
+    batches = data_rows(batched(chain(head[start:], records), [pa.string()] * len(header)), remarks)
+    return Sheet(header, batches, "row {}".format, f"sheet {page.name!r}", ".", remarks)
+
+
+def _chosen_page(book: Any, name: str | None, expected: Collection[str]) -> Any:
+    """Take the sheet asked for, or the first with most of the expected names, or the largest."""
+    if name is not None:
+        if name not in book.sheet_names:
+            raise ValueError(f"it has no sheet {name!r}; {suggestion(name, book.sheet_names)}")
+        return book.get_sheet_by_name(name)
+    keys = set(map(name_key, expected))
+
+    def merit(page: Any) -> tuple[int, int]:
+        cells = chain.from_iterable(page.to_python(nrows=30))
+        n_found = len(keys.intersection(name_key(_text(cell)) for cell in cells))
+        is_table = page.width > 1 and n_found > 0
+        return (n_found, 0) if is_table else (0, page.height * page.width)
+
+    return max(map(book.get_sheet_by_name, book.sheet_names), key=merit)
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, float):
+        return repr(cell).removesuffix(".0")
+    return str(plain(cell) if hasattr(cell, "total_seconds") else cell)
+
+
+def _check_size(path: Path) -> None:
+    """The library sets aside the whole rectangle that a sheet's cells span, so measure it first."""
+    if not zipfile.is_zipfile(path):
+        return
+    with zipfile.ZipFile(path) as archive:
+        check_unpacked_size(sum(member.file_size for member in archive.infolist()), path)
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                xml = archive.read(name)
+                letters = set(re.findall(rb' r="([A-Za-z]+)\d+"[^>/]*>', xml))
+                rows = set(re.findall(rb' r="[A-Za-z]+(\d+)"[^>/]*>', xml))
+                width = max(map(_column_number, letters), default=0)
+                if width * max(map(int, rows), default=0) > MAX_SPREADSHEET_CELLS:
+                    raise ValueError(
+                        f"a sheet spans over {MAX_SPREADSHEET_CELLS:,} cells, the limit"
+                    )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - 64) * 26**place for place, letter in enumerate(letters.upper()[::-1][:9]))

@@ -1,0 +1,352 @@
+"""A file as people save it gives the table of the clean file, or a message that names the cause."""
+
+import bz2
+import csv
+import gzip
+import io
+import lzma
+import random
+import unicodedata
+import zipfile
+from datetime import datetime, timedelta
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_array_equal
+from sklearn.datasets import dump_svmlight_file
+
+from stumpwise.formats.tables import delimited, opening
+from stumpwise.formats.tables.for_training import Roles, read_training
+from stumpwise.formats.tables.options import ReadOptions
+from stumpwise.inputs.schema import learn_schema
+
+RANDOM = random.Random(0)
+CITIES = ["Zürich", "São Paulo", "Paris, TX", "L'Aquila", "None", 'The "Loop"']
+HEADER = ["amount", "count", "city", "joined", "member", "label"]
+ROWS = [
+    [
+        None if i % 11 == 5 else round(RANDOM.uniform(-3000, 20_000), 2),
+        RANDOM.randrange(9),
+        None if i % 13 == 7 else CITIES[i % 6],
+        datetime(2020, 1, 1) + timedelta(days=RANDOM.randrange(900)),
+        RANDOM.random() < 0.5,
+        RANDOM.choice(["stayed", "left"]),
+    ]
+    for i in range(120)
+]
+SWAP_MARKS = str.maketrans(".,", ",.")
+
+
+def text(gap="", number=str, date="%Y-%m-%d", word=str, header=HEADER, **dialect):
+    def spelt(cell):
+        if isinstance(cell, datetime):
+            return cell.strftime(date)
+        return gap if cell is None else number(cell) if isinstance(cell, float) else word(cell)
+
+    out = io.StringIO()
+    rows = [[*map(spelt, row)] for row in ROWS]
+    csv.writer(out, **{"lineterminator": "\n"} | dialect).writerows([header] * bool(header) + rows)
+    return out.getvalue()
+
+
+def with_line(number, line, replaced=0):
+    lines = text().splitlines()
+    lines[number - 1 : number - 1 + replaced] = [line]
+    return "\n".join(lines)
+
+
+def workbook(above=(), notes_first=False):
+    book = openpyxl.Workbook()
+    for row in [*above, HEADER, *ROWS]:
+        book.active.append(row)
+    book.create_sheet("Notes", 0 if notes_first else 1).append(["Made by the sales team"])
+    book.save(out := io.BytesIO())
+    return out.getvalue()
+
+
+def zipped(*names):
+    with zipfile.ZipFile(out := io.BytesIO(), "w") as archive:
+        for name in names:
+            archive.writestr(name, text())
+    return out.getvalue()
+
+
+def arff():
+    kinds = ["real", "integer", "string", "date yyyy-MM-dd", "real", "{stayed, left}"]
+    lines = [
+        "% people",
+        "@RELATION people",
+        *map("@attribute\t{} {}".format, HEADER, kinds),
+        "@data",
+    ]
+    for amount, count, city, joined, member, label in ROWS:
+        city = '"' + city.replace('"', '\\"') + '"' if city else "?"
+        lines.append(f"{amount or '?'},{count},{city},{joined:%F},{member:d},{label}")
+    return "\r\n".join(lines)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, roles=None, **options):
+        path = tmp_path / "table"
+        path.write_bytes(content if isinstance(content, bytes) else content.encode())
+        return read_training(path, roles or Roles("last"), ReadOptions(**options))
+
+    return read
+
+
+def assert_is_the_table(data):
+    expected_schema, expected = learn_schema([row[:-1] for row in ROWS])
+    schema, table = learn_schema(data.X)
+    assert [(c.kind, c.categories) for c in schema.columns] == [
+        (c.kind, c.categories) for c in expected_schema.columns
+    ]
+    assert_array_equal(table.block(slice(None)), expected.block(slice(None)))
+    assert data.y.tolist() == [row[-1] for row in ROWS]
+
+
+FORMS = {
+    "clean": text,
+    "semicolons": lambda: text(delimiter=";"),
+    "tabs": lambda: text(delimiter="\t"),
+    "bars": lambda: text(delimiter="|"),
+    "spaces": lambda: text(delimiter=" ", gap="?"),
+    "all quoted": lambda: text(quoting=csv.QUOTE_ALL),
+    "space after commas": lambda: text(delimiter="\t", quoting=csv.QUOTE_ALL).replace("\t", ", "),
+    "stray spaces": lambda: text(word=" {}\xa0".format, number=" {} ".format),
+    "crlf": lambda: text(lineterminator="\r\n"),
+    "cr": lambda: text(lineterminator="\r"),
+    "bom": lambda: text().encode("utf-8-sig"),
+    "utf-16": lambda: text(delimiter="\t", lineterminator="\r\n").encode("utf-16"),
+    "windows": lambda: text().encode("cp1252"),
+    "decomposed accents": lambda: unicodedata.normalize("NFD", text()),
+    "decimal commas": lambda: text(delimiter=";", number=lambda x: str(x).replace(".", ",")),
+    "thousands commas": lambda: text(number="{:,}".format),
+    "thousands points": lambda: text(
+        delimiter=";", number=lambda x: f"{x:,}".translate(SWAP_MARKS)
+    ),
+    "thousands spaces": lambda: text(number=lambda x: f"{x:,}".replace(",", "\u202f")),
+    "accounts": lambda: text(number=lambda x: f"${x:,}" if x > 0 else f"(${-x:,})"),
+    "units": lambda: text(number="{} kg".format),
+    "exponents": lambda: text(number="{:.8E}".format),
+    "question marks": lambda: text(gap="?"),
+    "NA": lambda: text(gap="NA"),
+    "spreadsheet errors": lambda: text(gap="#N/A"),
+    "day first": lambda: text(date="%d/%m/%Y"),
+    "month first": lambda: text(date="%m/%d/%y 12:00 AM"),
+    "dotted dates": lambda: text(date="%d.%m.%Y"),
+    "month names": lambda: text(date="%B %d, %Y"),
+    "time zones": lambda: text(date="%d %b %Y 02:30:00 +0230"),
+    "a label in capitals": lambda: text().replace("stayed", "STAYED", 3),
+    "a label with a full stop": lambda: text().replace("left", "left.", 3),
+    "title": lambda: "Customers, as of May\n\n" + text(),
+    "padded title": lambda: "Customers,,,,,\nExported:,2024-05-01,,,,\n,,,,,\n" + text(),
+    "sep line": lambda: "sep=;\n" + text(delimiter=";"),
+    "group names": lambda: "Money,,Person,,,\n" + text(),
+    "units row": lambda: with_line(2, "EUR,items,,,,"),
+    "empty rows": lambda: with_line(9, "\n,,,,,\n   ") + "\n,,,,,\n\n",
+    "empty columns": lambda: "".join(f",{line},,\n" for line in text().splitlines()),
+    "separators after the data": lambda: text(lineterminator=",\n").replace("label,", "label"),
+    "totals": lambda: text() + "Total,512,,,,\n",
+    "no header": lambda: text(header=None),
+    "title and no header": lambda: "Customers\n" + text(header=None),
+    "numbered header": lambda: text(header=range(6)),
+    "pandas index": lambda: pd.DataFrame(ROWS, columns=HEADER).to_csv(),
+    "gzip": lambda: gzip.compress(text().encode()),
+    "bzip2": lambda: bz2.compress(text().encode("utf-16")),
+    "xz": lambda: lzma.compress(text().encode()),
+    "zstd": lambda: pa.compress(text().encode(), "zstd", asbytes=True),
+    "zip": lambda: zipped("table.csv", "__MACOSX/._table.csv"),
+    "excel": workbook,
+    "excel below a title": lambda: workbook([[], ["Customers"], []], notes_first=True),
+    "parquet": lambda: pd.DataFrame(ROWS, [*"ab"] * 60, HEADER).to_parquet(),
+    "arff": arff,
+}
+
+
+@pytest.mark.parametrize("form", FORMS.values(), ids=FORMS)
+def test_every_form_gives_the_clean_table(read, form):
+    assert_is_the_table(read(form()))
+
+
+@pytest.mark.parametrize("form", ["clean", "empty rows", "totals", "space after commas", "cr"])
+def test_the_size_of_a_batch_changes_nothing(read, form, monkeypatch):
+    monkeypatch.setattr(delimited, "BYTES_A_BATCH", 300)
+    assert_is_the_table(read(FORMS[form]()))
+
+
+ROW = "1.5,2,Zürich,2020-01-01,True,left"
+FAULTS = [
+    (with_line(90, ROW + ",7"), "line 90 has 7 cells, but the table has 6 columns: '7' stands in"),
+    (with_line(90, ROW + ","), "line 90 has 7 cells"),
+    (with_line(2, "1.5,2"), "line 2 has 2 cells.* before column 'city'"),
+    (with_line(120, ROW.replace("left", '"left')), "line 120 opens a quote"),
+    (with_line(9, ROW.replace("left", '"left')), "line 9 opens a quote"),
+    (
+        "Title\n\n" + with_line(90, "\nabout " + ROW),
+        "line 93, column 'amount': 'about 1.5' is not a",
+    ),
+    (with_line(90, "3 kg" + ROW[3:]), "line 90, column 'amount': '3 kg' stands where numbers"),
+    (with_line(90, ROW.replace("01-01", "02-30")), "line 90, column 'joined': '2020-02-30' is not"),
+    (with_line(90, ",".join(HEADER)), "line 90, column 'amount'"),
+    ("d,y\n01/02/2024,a\n03/04/2024,b\n", "line 2, column 'd'.* --day-first or --month-first"),
+    ("x;y\n7;a\n1,234;b\n", "line 3, column 'x': '1,234' .* --decimal"),
+    ("x;y\n7;a\n1.234;b\n", "line 3, column 'x': '1.234' .* --decimal"),
+    (text().encode() * 20 + b"1,2,Z\xfcrich,2020-01-01,True,left\n", "line 2421 is not utf-8"),
+    ("", "the file is empty"),
+    ("a,b\n", "no rows"),
+    ("a,b\n1,x\n2,x\n", "only one value"),
+    ('[{"a": 1}]', "JSON"),
+    (gzip.compress(text().encode())[:-20], "cannot be unpacked"),
+    (zipped("a.csv", "b.csv"), "holds 2 files"),
+    (arff().replace("True", "1") + "\r\n1,2", "line 130 does not have one value for each"),
+    ("1 1:2\n0 1:3 2:x\n", "line 2: '2:x' is not"),
+    ("1 1:2\n0 1:3 1:4\n", "line 2 has the same index twice"),
+    ("1 1:2\n0 99999999999:1\n", "line 2 has an index over the limit"),
+]
+
+
+@pytest.mark.parametrize(("content", "message"), FAULTS, ids=[message for _, message in FAULTS])
+def test_a_fault_is_named_with_its_place(read, content, message):
+    with pytest.raises(ValueError, match=f"table: .*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "expected"),
+    [
+        ("x;y\n1,234;a\n7;b\n", {"decimal": ","}, [1.234, 7]),
+        ("x;y\n1,234;a\n7;b\n", {"decimal": "."}, [1234, 7]),
+        ("x;z;y\n1.234;0,5;a\n7;1;b\n", {}, [1234, 7]),
+        ('x,y\n"1,234",a\n7,b\n', {}, [1234, 7]),
+        ("x,y\n-200.0,a\nunknown,b\n3,a\n", {"missing": ("-200", "Unknown")}, [np.nan, np.nan, 3]),
+        ("x,y\n01/02/1970,a\n,b\n", {"day_first": False}, [86_400, np.nan]),
+        ("x,z,y\n02/01/1970,31/01/1970,a\n,,b\n", {}, [86_400, np.nan]),
+        ("x,y\n0:01,a\n13:00:05,b\n", {}, [60, 46_805]),
+        ("x,y\n-inf,a\n\u22121,b\n", {}, [-np.inf, -1]),
+        ("  1   a\n 22\tb \n", {}, [1, 22]),
+        ("x,y\n" + "1,a\n" * 3000 + "34.6,b\n", {}, [1] * 3000 + [34.6]),
+        ("5,6\n1,a\n2,b\n", {"header_line": 1}, [1, 2]),
+    ],
+)
+def test_the_first_column_is_read_as(read, content, options, expected):
+    table = learn_schema(read(content, **options).X)[1]
+    assert_array_equal(table.block(slice(None))[:, 0], expected)
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["EU", "NA", "AS"], ["EU", "NA", "AS"]),
+        (["red", "NA", "None"], ["red", None, "None"]),
+        (["red", "NA", ""], ["red", "NA", None]),
+        (["AA", "Aa", "aa"], ["AA", "Aa", "aa"]),
+        (["Yes", "Yes", "yes", "NO", "No", "No"], ["Yes"] * 3 + ["No"] * 3),
+        (["0", "1", "2", "3+"] * 2, ["0", "1", "2", "3+"] * 2),
+        (['"two\nlines"', "two lines", "5'11\""], ["two lines", "two lines", "5'11\""]),
+    ],
+)
+def test_categories_are_read_as(read, cells, expected):
+    content = "c,y\n" + "".join(f"{cell},{i % 2}\n" for i, cell in enumerate(cells))
+    assert read(content).X["c"].to_pylist() == expected
+
+
+def test_a_late_accent_sets_the_encoding(read):
+    content = "city,y\n" + "Paris,1\n" * 30_000 + "Zürich,2\n"
+    assert read(content.encode("cp1252")).X["city"][-1].as_py() == "Zürich"
+
+
+def test_words_alone_have_a_header_unless_its_cells_recur(read):
+    rows = "red,round,good\nblue,flat,bad\nred,flat,good\n"
+    assert read("colour,shape,taste\n" + rows).X.column_names == ["colour", "shape"]
+    assert len(read(rows).y) == 3
+
+
+def test_columns_take_the_roles_they_are_given(read):
+    rows = [
+        f"{i},{i % 7},{i % 3},{i / 2},{'test' if i < 9 else 'train'},x{i},{i % 2}"
+        for i in range(40)
+    ]
+    content = "\n".join(["user_id,Zip Code,junk,w,split,name,y", *rows, "40,1,1,1,test,x40,"])
+    data = read(content, Roles("Y", weight="4", ignored=["junk"], types={"zip_code": "category"}))
+    assert data.X.column_names == ["Zip Code"]
+    assert data.X["Zip Code"].to_pylist()[:2] == ["0", "1"]
+    assert_array_equal(data.weights, np.arange(40) / 2)
+    assert_array_equal(data.held_out, np.arange(40) < 9)
+    assert data.remarks == ["rows left out for want of a target: 1, from line 42"]
+    with pytest.raises(ValueError, match="no column 'nmae'; did you mean 'name'"):
+        read(content, Roles("nmae"))
+    with pytest.raises(ValueError, match="line 3, column 'w': a weight must be"):
+        read(content.replace(",0.5,", ",-1,"), Roles(weight="w"))
+
+
+@pytest.mark.parametrize(
+    ("values", "told", "task", "first"),
+    [
+        ([2, 4] * 30, None, "class", 2),
+        ([2, 4] * 30, "number", "number", 2),
+        (range(60), None, "number", 0),
+        ([*range(30)] * 2, "class", "class", 0),
+        ([0.5, 1.5, 2.5] * 20, None, "number", 0.5),
+        (["true", "false"] * 30, None, "class", "true"),
+        (["1a", "2a"] * 30, None, "class", "1a"),
+    ],
+)
+def test_the_target_is_a_class_or_a_number(read, values, told, task, first):
+    data = read("x,y\n" + "".join(f"1,{value}\n" for value in values), Roles(task=told))
+    assert (data.task, data.y[0]) == (task, first)
+
+
+@pytest.mark.parametrize("zero_based", [True, False])
+def test_libsvm_agrees_with_scikit_learn(read, zero_based):
+    X = np.diag(np.arange(1.0, 21)) / 8
+    dump_svmlight_file(
+        X, np.arange(20) % 2, out := io.BytesIO(), zero_based=zero_based, comment="c"
+    )
+    data = read(out.getvalue())
+    assert_array_equal(data.X.toarray(), X)
+    assert_array_equal(data.y, np.arange(20) % 2)
+
+
+def test_files_past_the_limits_are_refused(read, monkeypatch):
+    book = openpyxl.Workbook()
+    book.active["A1"] = book.active["XFD1048576"] = 1
+    book.save(out := io.BytesIO())
+    with pytest.raises(ValueError, match="spans over 100,000,000 cells"):
+        read(out.getvalue())
+    with pytest.raises(ValueError, match="line 1 is over the limit"):
+        read("x" * 2**24)
+    with pytest.raises(ValueError, match="100,001 columns; the limit"):
+        read(("1," * 100_000 + "1\n") * 2)
+    monkeypatch.setattr(opening, "UNPACKED_BYTES_ALLOWED", 1000)
+    with pytest.raises(ValueError, match="unpacks to over 500 times"):
+        read(bz2.compress(b"1,2\n" * 100_000))
+
+
+def mutated(content, rng):
+    content = bytearray(content)
+    for _ in range(rng.choice([1, 1, 2, 8])):
+        at = rng.randrange(len(content) + 1)
+        piece = rng.choice([b"", b'"', b",", b"\n", b"\0", b"\xff", b"9" * 30, rng.randbytes(1)])
+        content[at : at + rng.choice([0, 1, 1, 1, 40, 10**6])] = piece
+    return bytes(content)
+
+
+@pytest.mark.parametrize(
+    "form",
+    ["clean", "decimal commas", "utf-16", "zip", "gzip", "excel", "parquet", "arff", "libsvm"],
+)
+def test_a_damaged_file_gives_a_table_or_a_plain_error(read, form):
+    content = FORMS.get(form, lambda: "+1 1:0.5 3:2e1\n-1 2:1 4:-7\n" * 9)()
+    content = content if isinstance(content, bytes) else content.encode()
+    rng = random.Random(form)
+    for _ in range(25):
+        try:
+            data = read(mutated(content, rng))
+        except ValueError as error:
+            assert "table: " in str(error)
+        else:
+            assert learn_schema(data.X)[1].n_rows == len(data.y)
