@@ -3,6 +3,7 @@
 import re
 import zipfile
 from collections.abc import Collection
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ def spreadsheet_sheet(file: PlainFile, options: ReadOptions, expected: Collectio
     try:
         _check_size(file.path)
         with file.path.open("rb") as stream:
-            book = CalamineWorkbook.from_filelike(stream, load_merged_cells=False)
+            book = CalamineWorkbook.from_filelike(stream)
         page = _chosen_page(book, options.sheet, expected)
         rows = page.to_python()
     except (ValueError, KeyboardInterrupt, MemoryError):
@@ -39,10 +40,11 @@ def spreadsheet_sheet(file: PlainFile, options: ReadOptions, expected: Collectio
 
 def _chosen_page(book: Any, name: str | None, expected: Collection[str]) -> Any:
     """Take the sheet asked for, or the first with most of the expected names, or the largest."""
+    page_named = partial(book.get_sheet_by_name, load_merged_cells=False)
     if name is not None:
         if name not in book.sheet_names:
             raise ValueError(f"it has no sheet {name!r}; {suggestion(name, book.sheet_names)}")
-        return book.get_sheet_by_name(name)
+        return page_named(name)
     keys = set(map(name_key, expected))
 
     def merit(page: Any) -> tuple[int, int]:
@@ -51,7 +53,7 @@ def _chosen_page(book: Any, name: str | None, expected: Collection[str]) -> Any:
         is_table = page.width > 1 and n_found > 0
         return (n_found, 0) if is_table else (0, page.height * page.width)
 
-    return max(map(book.get_sheet_by_name, book.sheet_names), key=merit)
+    return max(map(page_named, book.sheet_names), key=merit)
 
 
 def _text(cell: Any) -> str:
