@@ -5,6 +5,7 @@ loop is spelt out in LLVM's portable vector types: written in Python, it compile
 more slowly, and checks for overlapping arrays again at every tree.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 from llvmlite import ir
@@ -15,35 +16,44 @@ from numba.extending import intrinsic
 from stumpwise.model.keys import LANES
 from stumpwise.model.layout import HEAD, HEAD_DEPTH
 
+_intrinsic: Callable[[Any], Any] = intrinsic
+_FIELDS: Any = HEAD.fields
 _WORD = ir.IntType(64)
 _WORDS, _FLOATS = ir.VectorType(_WORD, LANES), ir.VectorType(ir.DoubleType(), LANES)
 
 
-def descent(depth: int) -> Any:
-    """Return `descend(head, keys, offsets, start, stop, out, shift)` for heads of that depth.
+@_intrinsic
+def descend(
+    _: Any, head: Any, keys: Any, offsets: Any, start: Any, stop: Any, out: Any, shift: Any
+) -> Any:
+    """Give `out[shift + r]` the end that row r reaches: added to floats, or stored in integers.
 
-    The end that row r reaches goes to `out[shift + r]`: it is added if `out` holds floats, and
-    stored if it holds integers. `stop` is rounded up to a whole number of lanes.
+    The rows run from `start` to `stop`, which is rounded up to a whole number of lanes.
     """
+    return types.void(head, keys, offsets, types.int64, types.int64, out, types.int64), _generate
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        head, _, _, start, stop, _, shift = arguments
-        keys, offsets, out = (
-            context.make_array(signature.args[i])(context, builder, arguments[i]).data
-            for i in (1, 2, 5)
-        )
-        words = builder.bitcast(head, _WORD.as_pointer())
 
-        def field(name: str, i: int) -> Any:
-            fields: Any = HEAD.fields
-            return builder.load(builder.gep(words, [_WORD(fields[name][1] // 8 + i)]), align=1)
+def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+    head, _, _, start, stop, _, shift = arguments
+    keys, offsets, out = (
+        context.make_array(signature.args[i])(context, builder, arguments[i]).data
+        for i in (1, 2, 5)
+    )
+    adds = signature.args[5].dtype == types.float64
+    words = builder.bitcast(head, _WORD.as_pointer())
 
-        def lanes(array: Any, index: Any, kind: Any = _WORDS) -> Any:
-            return builder.bitcast(builder.gep(array, [index]), kind.as_pointer())
+    def item(array: Any, index: Any) -> Any:
+        return builder.load(builder.gep(array, [index]))
 
+    def field(name: str, i: int = 0) -> Any:
+        return item(words, _WORD(_FIELDS[name][1] // 8 + i))
+
+    def lanes(array: Any, index: Any, kind: Any = _WORDS) -> Any:
+        return builder.bitcast(builder.gep(array, [index]), kind.as_pointer())
+
+    def loop(depth: int) -> None:
         n_tests = 2**depth - 1
-        slots = [builder.load(builder.gep(offsets, [field("slots", i)])) for i in range(n_tests)]
-        columns = [builder.gep(keys, [slot]) for slot in slots]
+        columns = [builder.gep(keys, [item(offsets, field("slots", i))]) for i in range(n_tests)]
         thresholds = [_spread(builder, field("thresholds", i)) for i in range(n_tests)]
         ends = [_spread(builder, field("ends", i << HEAD_DEPTH - depth)) for i in range(2**depth)]
 
@@ -56,19 +66,20 @@ def descent(depth: int) -> Any:
 
         with cgutils.for_range_slice(builder, start, stop, _WORD(LANES)) as (row, _):
             end = end_below(0, row)
-            adds = signature.args[5].dtype == types.float64
             target = lanes(out, builder.add(shift, row), _FLOATS if adds else _WORDS)
             if adds:
                 end = builder.fadd(builder.load(target, align=8), builder.bitcast(end, _FLOATS))
             builder.store(end, target, align=8)
 
-    @intrinsic
-    def descend(
-        _: Any, head: Any, keys: Any, offsets: Any, start: Any, stop: Any, out: Any, shift: Any
-    ) -> Any:
-        return types.void(head, keys, offsets, types.int64, types.int64, out, types.int64), generate
-
-    return descend
+    # One loop for each depth, so that a stump does not pay for a whole head.
+    done = builder.append_basic_block()
+    for depth in range(1, HEAD_DEPTH):
+        with builder.if_then(builder.icmp_signed("<=", field("depth"), _WORD(depth))):
+            loop(depth)
+            builder.branch(done)
+    loop(HEAD_DEPTH)
+    builder.branch(done)
+    builder.position_at_end(done)
 
 
 def _spread(builder: Any, word: Any) -> Any:

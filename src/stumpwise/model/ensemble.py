@@ -98,7 +98,7 @@ class Ensemble:
             for_each_sum(take_median, ranking.layout, ranking.intercept, table, n_threads)
         else:
             for_each_sum(out.__setitem__, self.layout, self.intercept, table, n_threads)
-        return self._centred(out)
+        return self.centred(out)
 
     def staged_scores(
         self, table: Table, sizes: Iterable[int] | None = None, n_threads: int = 1
@@ -117,7 +117,7 @@ class Ensemble:
             for t in range(n_added, size):
                 total += (self.coefs[t] * self._leaf_values(t)).take(next(leaves), axis=0)
             n_added = size
-            yield self._centred(total.copy())
+            yield self.centred(total.copy())
 
     def leaves(self, table: Table, n_threads: int = 1) -> Integers:
         """Return the number of the leaf that each row reaches, as (n_members, n_rows).
@@ -140,6 +140,12 @@ class Ensemble:
     def member_scores(self, t: int, table: Table) -> Floats:
         """Return one member's output before its coefficient, as (n_rows, n_outputs)."""
         return self.leaf_scores(t).take(self.part(t, t + 1).leaves(table)[0], axis=0)
+
+    def centred(self, totals: Floats) -> Floats:
+        """Turn plain sums into scores, in place."""
+        if self.combination == "centred":
+            totals -= (totals - self.intercept).sum(axis=1, keepdims=True) / self.n_outputs
+        return totals
 
     @cached_property
     def layout(self) -> Layout:
@@ -192,11 +198,6 @@ class Ensemble:
         outputs = nodes["output"][nodes["feature"] == LEAF, None] + np.arange(values.shape[1])
         out[np.arange(len(values))[:, None], outputs] = values
         return out
-
-    def _centred(self, totals: Floats) -> Floats:
-        if self.combination == "centred":
-            totals -= (totals - self.intercept).sum(axis=1, keepdims=True) / self.n_outputs
-        return totals
 
 
 def _joined(parts: list[Array], dtype: Any) -> tuple[Array, Integers]:

@@ -16,7 +16,7 @@ from stumpwise.runtime.jit import U, kernel
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 LANES = 8  # kernels read this many rows at once, so columns are padded to a multiple of it
-N_SPARE = 7  # slots after the columns' own, in which a kernel may work
+N_SPARE = 15  # slots after the columns' own: one for each test in a tree's head
 
 _INFINITY = int(np.float64(np.inf).view(np.int64))
 _NO_CODE = 2**31

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from stumpwise.model.keys import HIGHEST, Columns, number_keys
+from stumpwise.model.keys import HIGHEST, N_SPARE, Columns, number_keys
 from stumpwise.model.tree import LEAF
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.ranges import joined_ranges
@@ -14,38 +14,42 @@ if TYPE_CHECKING:
 
 # A row goes to `child`, or to the next node if its key passes. A leaf leads to itself.
 STEP = np.dtype([("threshold", np.int64), ("slot", np.uint32), ("child", np.uint32)])
+SET = np.dtype([("start", np.int64), ("last", np.int64)])
+# A leaf's first addend, where they all start, and the first score that they add to.
+OUTCOME = np.dtype([("first", np.float64), ("start", np.uint32), ("output", np.uint32)])
 
-# A tree's head is its top three levels, filled out to a complete tree in heap order.
-HEAD_DEPTH = 3
-N_TESTS = 2**HEAD_DEPTH - 1
+# A tree's head is its top four levels, filled out to a complete tree in heap order.
+HEAD_DEPTH = 4
+N_TESTS = N_SPARE
 HEAD = np.dtype(
     [
+        ("depth", np.int64),  # of the whole tree
+        ("output", np.int64),  # the one score that a shallow tree adds to; otherwise -1
+        ("width", np.int64),
+        ("has_sets", np.int64),
         ("slots", np.int64, N_TESTS),
         ("thresholds", np.int64, N_TESTS),
         # The node that each path ends in or, if `output` is set, the bits of what it adds.
         ("ends", np.int64, N_TESTS + 1),
         ("nodes", np.int64, N_TESTS),
         ("masks", np.int64, N_TESTS),  # for a set of small codes, a bit for each that goes right
-        ("depth", np.int32),  # of the whole tree
-        ("output", np.int32),  # the one score that a shallow tree adds to; otherwise -1
-        ("width", np.int32),
-        ("has_sets", np.int32),
     ]
 )
 MASK_BITS = 64
+COLUMN_COST = 3.0  # processor cycles to make one cell's key
 
 
 class Splits(NamedTuple):
     """What decides each node's way.
 
-    A split on categories has `sets[node] = start, last`, and a code goes right if
+    A split on categories has a `start` and a `last` in `sets`, and a code goes right if
     `sides[start + min(code, last)]`. A set too sparse for that has a negative `last`, and lists
     its codes in `listed[start : start - last - 1]`, followed by the side of all other codes.
     Other nodes have 0, 0.
     """
 
     steps: Array
-    sets: Integers
+    sets: Array
     sides: Array
     listed: Integers
 
@@ -56,10 +60,15 @@ class Layout(NamedTuple):
     columns: Columns
     splits: Splits
     heads: Array
-    leaves: Integers  # for each node: where its addends start, and its first score
+    leaves: Array  # an OUTCOME for each node
     addends: Floats  # the leaves' values times their members' coefficients
     by_row: bool  # whether a row's scores lie side by side, which suits wide leaves
     cost: float  # of a row, roughly in processor cycles
+
+    def part(self, start: int, stop: int) -> "Layout":
+        """Return the layout of those members. It is made at once, but reads all the columns."""
+        heads = self.heads[start:stop]
+        return self._replace(heads=heads, cost=_row_cost(self.columns, heads))
 
 
 def lay_out(ensemble: "Ensemble") -> Layout:
@@ -69,10 +78,12 @@ def lay_out(ensemble: "Ensemble") -> Layout:
     widths = n_values // ((sizes + 1) // 2)
     is_split = nodes["feature"] != LEAF
     columns, splits = _splits(ensemble, is_split, sizes)
-    leaves = np.empty((len(nodes), 2), np.uint32)
-    leaves[:, 0] = ensemble.value_starts[:-1].repeat(sizes) + widths.repeat(sizes) * nodes["child"]
-    leaves[:, 1] = nodes["output"]
     addends = ensemble.values * ensemble.coefs.repeat(n_values)
+    leaves = np.empty(len(nodes), OUTCOME)
+    numbers = np.where(is_split, 0, nodes["child"])
+    leaves["start"] = ensemble.value_starts[:-1].repeat(sizes) + widths.repeat(sizes) * numbers
+    leaves["first"] = addends[leaves["start"]]
+    leaves["output"] = nodes["output"]
     by_row = bool(widths.max(initial=1) > 1)
 
     heads, ends = _heads(splits, is_split, roots, first_spare=2 * len(columns.ids))
@@ -81,17 +92,19 @@ def lay_out(ensemble: "Ensemble") -> Layout:
     outputs = nodes["output"][ends]
     adds = (depths <= HEAD_DEPTH) & (outputs == outputs[:, :1]).all(axis=1) & (not by_row)
     heads["output"] = np.where(adds, outputs[:, 0], -1)
-    ends[adds] = addends[leaves[ends[adds], 0]].view(np.int64)
-    heads["ends"] = ends
-    cost = len(columns.ids) + member_costs(heads).sum()
-    return Layout(columns, splits, heads, leaves, addends, by_row, float(cost))
+    heads["ends"] = np.where(adds[:, None], leaves["first"][ends].view(np.int64), ends)
+    return Layout(columns, splits, heads, leaves, addends, by_row, _row_cost(columns, heads))
 
 
 def member_costs(heads: Array) -> Floats:
     """Return roughly how many processor cycles each member takes for a row."""
     in_head = np.minimum(heads["depth"], HEAD_DEPTH)
-    to_add = (heads["output"] < 0) * (1.5 + heads["width"] / 4)
-    return 0.1 + 0.07 * 2.0**in_head + 2 * (heads["depth"] - in_head) + to_add
+    to_add = (heads["output"] < 0) * (2.5 + heads["width"] / 4)
+    return 0.1 + 0.12 * 2.0**in_head + 3 * (heads["depth"] - in_head) + to_add
+
+
+def _row_cost(columns: Columns, heads: Array) -> float:
+    return float(COLUMN_COST * len(columns.ids) + member_costs(heads).sum())
 
 
 def _splits(ensemble: "Ensemble", is_split: Array, sizes: Integers) -> tuple[Columns, Splits]:
@@ -108,16 +121,18 @@ def _splits(ensemble: "Ensemble", is_split: Array, sizes: Integers) -> tuple[Col
     steps["child"] = ensemble.left_children
     columns = Columns(is_used.nonzero()[0] if len(nodes) else np.zeros(1, np.int64))
     if not is_set.any():
-        no_sets = np.zeros((0, 2), np.int64), np.zeros(1, np.uint8), np.zeros(0, np.int32)
+        no_sets = np.zeros(0, SET), np.zeros(1, np.uint8), np.zeros(0, np.int32)
         return columns, Splits(steps, *no_sets)
     at = is_set.nonzero()[0]
     starts = ensemble.category_starts[:-1].repeat(sizes)[at] + nodes["set_start"][at]
-    sets = np.zeros((len(nodes), 2), np.int64)
-    sets[at], sides, listed = _sets(ensemble.categories, starts, nodes[at])
+    sets = np.zeros(len(nodes), SET)
+    sets["start"][at], sets["last"][at], sides, listed = _sets(
+        ensemble.categories, starts, nodes[at]
+    )
     return columns, Splits(steps, sets, sides, listed)
 
 
-def _sets(categories: Integers, starts: Integers, nodes: Array) -> tuple[Integers, Array, Integers]:
+def _sets(categories: Integers, starts: Integers, nodes: Array) -> tuple[Array, ...]:
     sizes = (nodes["set_stop"] - nodes["set_start"]).astype(np.int64)
     codes = categories[joined_ranges(starts, sizes)]
     others_right = ~nodes["missing_left"]
@@ -133,7 +148,7 @@ def _sets(categories: Integers, starts: Integers, nodes: Array) -> tuple[Integer
     listed = np.insert(codes[~tabled.repeat(sizes)], ends, others_right[~tabled])
     start[~tabled] = ends - sizes[~tabled] + np.arange(len(ends))
     last[~tabled] = -1 - sizes[~tabled]
-    return np.column_stack([start, last]), sides.view(np.uint8), listed.astype(np.int32)
+    return start, last, sides.view(np.uint8), listed.astype(np.int32)
 
 
 def _heads(
@@ -151,12 +166,13 @@ def _heads(
     heads["slots"] = splits.steps["slot"][tests]
     heads["thresholds"] = splits.steps["threshold"][tests]
     if len(splits.sets):
-        heads["has_sets"] = np.logical_or.reduceat(splits.sets[:, 1] != 0, roots)
+        heads["has_sets"] = np.logical_or.reduceat(splits.sets["last"] != 0, roots)
         # The kernel answers these tests with 0 or 1 in a spare slot each, before the descent.
-        members, places = splits.sets[tests, 1].nonzero()
+        members, places = splits.sets["last"][tests].nonzero()
         heads["slots"][members, places] = first_spare + places
         heads["thresholds"][members, places] = 0
-        start, last = splits.sets[tests[members, places]].T[:, :, None]
+        sets = splits.sets[tests[members, places], None]
+        start, last = sets["start"], sets["last"]
         small = np.where(last > 0, start + np.minimum(np.arange(MASK_BITS), last), 0)
         masks = np.packbits(splits.sides[small], axis=1, bitorder="little")
         heads["masks"][members, places] = masks.view("<i8")[:, 0]

@@ -5,24 +5,22 @@ its score is the same to the bit in any batch, on any thread and on any processo
 """
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from stumpwise.inputs.table import Table
-from stumpwise.model.descent import descent
+from stumpwise.model.descent import descend
 from stumpwise.model.keys import Batch, Keys, aligned
 from stumpwise.model.layout import HEAD_DEPTH, MASK_BITS, Layout
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.jit import U, inlined, kernel
 from stumpwise.runtime.threads import map_in_threads, spans
 
-_BLOCK = 128  # rows that go through all the trees together, their keys in the nearest cache
+_BLOCK = 256  # rows that go through all the trees together, their keys in the nearest cache
 _DEEP_BLOCK = 1024  # deep trees are larger than the keys, so more rows share a visit to one
-_BATCH_CELLS = 1 << 19
+_SPAN_CELLS = 1 << 19
 _CYCLES_FOR_A_THREAD = 2e6
-_STEPS_A_PASS = 3
-
-_descend_one, _descend_two, _descend_head = descent(1), descent(2), descent(HEAD_DEPTH)
 
 
 def for_each_sum(
@@ -33,31 +31,25 @@ def for_each_sum(
     n_threads: int,
 ) -> None:
     """Call `use(span, totals)` on spans of rows that cover the table."""
+    columns = layout.columns
 
-    def job(batch: Batch, span: slice) -> None:
-        use(span, sums(layout, batch.keys(layout.columns), initial))
+    def job(span: slice) -> None:
+        use(span, sums(layout, Batch(table, span, columns.features).keys(columns), initial))
 
-    for_each_batch(job, table, layout, len(initial), n_threads)
+    for_each_span(job, table.n_rows, len(columns.ids) + len(initial), layout.cost, n_threads)
 
 
-def for_each_batch(
-    job: Callable[[Batch, slice], None],
-    table: Table,
-    layout: Layout,
-    n_outputs: int,
-    n_threads: int,
+def for_each_span(
+    job: Callable[[slice], None], n_rows: int, width: int, cost: float, n_threads: int
 ) -> None:
-    """Call `job(batch, span)` on batches that cover the table and stay in the cache."""
-    features = layout.columns.features
-    size = min(max(_BATCH_CELLS // (len(features) + n_outputs), _BLOCK), 1 << 14)
-    if table.n_rows * layout.cost < _CYCLES_FOR_A_THREAD:
+    """Cut rows of that many cells and processor cycles into spans that stay in the cache."""
+    size = max(_SPAN_CELLS // (width + 4), _BLOCK)
+    if n_rows * cost < _CYCLES_FOR_A_THREAD:
         n_threads = 1
     else:
-        n_batches = -(-table.n_rows // (size * n_threads)) * n_threads
-        size = -(-table.n_rows // n_batches)
-    map_in_threads(
-        lambda span: job(Batch(table, span, features), span), spans(table.n_rows, size), n_threads
-    )
+        n_spans = -(-n_rows // (size * n_threads)) * n_threads
+        size = -(-n_rows // n_spans)
+    map_in_threads(job, spans(n_rows, size), n_threads)
 
 
 def sums(layout: Layout, keys: Keys, initial: Floats) -> Floats:
@@ -71,7 +63,7 @@ def sums(layout: Layout, keys: Keys, initial: Floats) -> Floats:
     totals[keys.n_rows :] = 0
     totals = totals[: keys.n_rows]
     totals[:] = initial
-    block = min(keys.stride, _DEEP_BLOCK if len(layout.leaves) > 64 * len(layout.heads) else _BLOCK)
+    block = min(keys.stride, _DEEP_BLOCK if layout.cost > 12 * len(layout.heads) else _BLOCK)
     at, active = np.empty(block, np.int64), np.empty(block, np.uint32)
     trees = layout.heads, *layout.splits, layout.leaves, layout.addends
     _add_members(*trees, keys.flat, keys.offsets, keys.n_rows, flat, *steps, at, active)
@@ -92,14 +84,93 @@ def set_goes_right(code: int, start: int, last: int, sides: Array, listed: Integ
     return others
 
 
+@inlined
+def _next_node(
+    splits: Any, has_sets: bool, keys: Integers, offsets: Integers, node: int, row: int
+) -> int:
+    steps, sets, sides, listed = splits
+    step = steps[U(node)]
+    key = keys[U(offsets[step.slot] + row)]
+    right = np.int64(key > step.threshold)
+    if has_sets:
+        right |= set_goes_right(key, sets[U(node)].start, sets[U(node)].last, sides, listed)
+    return step.child + right
+
+
+@inlined
+def _answer_sets(
+    head: Any, splits: Any, keys: Integers, offsets: Integers, start: int, stop: int
+) -> None:
+    """Put a 1 in a spare slot for each row that a head's split on categories sends right."""
+    steps, sets, sides, listed = splits
+    for i in range((1 << min(head.depth, HEAD_DEPTH)) - 1):
+        node = U(head.nodes[i])
+        first, last, mask = sets[node].start, sets[node].last, head.masks[i]
+        codes, answers = offsets[steps[node].slot], offsets[U(head.slots[i])]
+        if 0 < last < MASK_BITS:
+            for r in range(start, stop):
+                keys[U(answers + r)] = mask >> min(keys[U(codes + r)], MASK_BITS - 1) & 1
+        elif last:
+            for r in range(start, stop):
+                keys[U(answers + r)] = set_goes_right(
+                    keys[U(codes + r)], first, last, sides, listed
+                )
+
+
+@inlined
+def _most_have_arrived(steps: Array, at: Integers, n_rows: int) -> bool:
+    lead = i = 0
+    while i < n_rows and -4 < lead < 4:
+        lead += 1 if steps[U(at[U(i)])].child == at[U(i)] else -1
+        i += 1
+    return lead > 0
+
+
+@inlined
+def _walk(
+    head: Any,
+    splits: Any,
+    keys: Integers,
+    offsets: Integers,
+    start: int,
+    stop: int,
+    at: Integers,
+    active: Integers,
+) -> None:
+    """Move `at` from the head's ends to the leaves, a level at a time so that rows overlap."""
+    steps, has_sets = splits[0], head.has_sets != 0
+    n_rows, levels = stop - start, head.depth - HEAD_DEPTH
+    while levels > 0:
+        for i in range(n_rows):
+            at[U(i)] = _next_node(splits, has_sets, keys, offsets, at[U(i)], start + i)
+        levels -= 1
+        if levels > 1 and _most_have_arrived(steps, at, n_rows):
+            break
+    # In a lopsided tree most rows have arrived by now, and it pays to list the others.
+    n_active = n_rows if levels > 0 else 0
+    for i in range(n_active):
+        active[U(i)] = i
+    for level in range(levels):
+        if level % 3 == 0:
+            n_listed, n_active = n_active, 0
+            for i in range(n_listed):
+                r = active[U(n_active)] = active[U(i)]
+                n_active += steps[U(at[r])].child != at[r]
+            if n_active == 0:
+                break
+        for i in range(n_active):
+            r = active[U(i)]
+            at[r] = _next_node(splits, has_sets, keys, offsets, at[r], start + r)
+
+
 @kernel
 def _add_members(
     heads: Array,
     steps: Array,
-    sets: Integers,
+    sets: Array,
     sides: Array,
     listed: Integers,
-    leaves: Integers,
+    leaves: Array,
     addends: Floats,
     keys: Integers,
     offsets: Integers,
@@ -110,65 +181,25 @@ def _add_members(
     at: Integers,
     active: Integers,
 ) -> None:
+    splits = steps, sets, sides, listed
     for start in range(0, n_rows, len(at)):
         stop = min(start + len(at), n_rows)
         for t in range(len(heads)):
             head = heads[t]
             if head.has_sets:
-                for i in range((1 << min(head.depth, HEAD_DEPTH)) - 1):
-                    node = U(head.nodes[i])
-                    first, last, mask = sets[node, 0], sets[node, 1], head.masks[i]
-                    codes, answers = offsets[steps[node].slot], offsets[U(head.slots[i])]
-                    if 0 < last < MASK_BITS:
-                        for r in range(start, stop):
-                            code = min(keys[U(codes + r)], MASK_BITS - 1)
-                            keys[U(answers + r)] = mask >> code & 1
-                    elif last:
-                        for r in range(start, stop):
-                            code = keys[U(codes + r)]
-                            keys[U(answers + r)] = set_goes_right(code, first, last, sides, listed)
+                _answer_sets(head, splits, keys, offsets, start, stop)
             if head.output >= 0:
-                shift = head.output * output_step
-                if head.depth <= 1:
-                    _descend_one(head, keys, offsets, start, stop, totals, shift)
-                elif head.depth == 2:
-                    _descend_two(head, keys, offsets, start, stop, totals, shift)
-                else:
-                    _descend_head(head, keys, offsets, start, stop, totals, shift)
+                descend(head, keys, offsets, start, stop, totals, head.output * output_step)
                 continue
-            _descend_head(head, keys, offsets, start, stop, at, -start)
-
-            n_active, levels, has_sets = stop - start, head.depth - HEAD_DEPTH, head.has_sets
-            for i in range(n_active if levels > 0 else 0):
-                active[U(i)] = i
-            while levels > 0 and n_active:
-                n_kept = 0
-                for i in range(n_active):
-                    row = active[U(i)]
-                    node = U(at[row])
-                    for _ in range(_STEPS_A_PASS):
-                        step = steps[node]
-                        key = keys[U(offsets[step.slot] + start + row)]
-                        right = np.int64(key > step.threshold)
-                        if has_sets:
-                            right |= set_goes_right(
-                                key, sets[node, 0], sets[node, 1], sides, listed
-                            )
-                        node = U(step.child + right)
-                    at[row] = node
-                    active[U(n_kept)] = row
-                    n_kept += steps[node].child != node
-                n_active, levels = n_kept, levels - _STEPS_A_PASS
-
-            width = head.width
+            descend(head, keys, offsets, start, stop, at, -start)
+            _walk(head, splits, keys, offsets, start, stop, at, active)
+            if row_step == 1:
+                for i in range(stop - start):
+                    leaf = leaves[U(at[U(i)])]
+                    totals[U(leaf.output * output_step + start + i)] += leaf.first
+                continue
             for i in range(stop - start):
-                node = U(at[U(i)])
-                source, target = (
-                    leaves[node, 0],
-                    (start + i) * row_step + leaves[node, 1] * output_step,
-                )
-                if width == 1:
-                    totals[U(target)] += addends[source]
-                else:
-                    for k in range(width):
-                        totals[U(target + k)] += addends[U(source + k)]
+                leaf = leaves[U(at[U(i)])]
+                source, target = leaf.start, (start + i) * row_step + leaf.output
+                for k in range(head.width):
+                    totals[U(target + k)] += addends[U(source + k)]
