@@ -13,6 +13,8 @@ from stumpwise.formats.container import Content, read_container, write_container
 from stumpwise.formats.model_file import pack_model, read_model, write_model
 from stumpwise.inputs.schema import Column, Schema
 from stumpwise.inputs.table import ArrayTable
+from stumpwise.model.early_exit import EarlyExit
+from stumpwise.model.sieve import Lead
 from tests.model.random_models import MIXED, model_of, random_cells, random_ensemble
 from tests.reference import prediction
 
@@ -28,7 +30,8 @@ def path(tmp_path):
 @pytest.fixture
 def model():
     ensemble = random_ensemble(np.random.default_rng(0), COLUMNS, [0, 1, 3, 5], 3, (1, 3))
-    return model_of(ensemble, COLUMNS)
+    early = EarlyExit(ensemble, Lead.GAP, np.array([2, 4]), np.zeros(2), np.ones(2), 0.01)
+    return replace(model_of(ensemble, COLUMNS), early_exit=early)
 
 
 def saved_again(model, path):
@@ -153,7 +156,7 @@ def is_refused(path):
     cells = random_cells(np.random.default_rng(0), [5] * len(model.schema.columns), 9)
     scores = model.ensemble.scores(ArrayTable(cells))
     np.testing.assert_allclose(scores, prediction.scores(model.ensemble, cells), atol=1e-9)
-    assert len(model.target.predictions(scores)) == 9
+    assert len(model.predict(ArrayTable(cells))) == 9
     return False
 
 

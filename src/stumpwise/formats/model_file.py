@@ -20,6 +20,8 @@ from stumpwise.formats.ensemble_arrays import check_ensemble, pack_ensemble, unp
 from stumpwise.formats.labels import pack_labels, unpack_labels
 from stumpwise.inputs.schema import Column, Kind, Schema
 from stumpwise.model.abilities import trees_for
+from stumpwise.model.early_exit import EarlyExit, lead_for
+from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.link import Link, LinkKind
 from stumpwise.model.model import Model
 from stumpwise.model.target import Target
@@ -42,7 +44,7 @@ def pack_model(model: Model) -> Content:
     # What could not be read back must not replace an earlier file.
     check_ensemble(ensemble, model.schema)
     target, link = model.target, model.link
-    header = {
+    header: dict[str, Any] = {
         "columns": [[c.name, c.kind, c.categories] for c in model.schema.columns],
         "named": model.schema.named,
         "target": {
@@ -58,6 +60,10 @@ def pack_model(model: Model) -> Content:
         **nested(pack_ensemble(ensemble), "ensemble"),
         **nested(model.records, "records"),
     }
+    if (early := model.early_exit) is not None:
+        header["disagreement"] = early.disagreement
+        limits = {"sizes": early.sizes, "lower": early.lower, "upper": early.upper}
+        arrays |= nested(limits, "early_exit")
     return Content("model", header, arrays)
 
 
@@ -71,7 +77,11 @@ def unpack_model(content: Content) -> Model:
     require(ensemble.n_outputs == target.n_outputs, "the scores do not match the classes")
     require(isinstance(header["notes"], dict), "its notes are malformed")
     link = _link(*header["link"])
-    return Model(schema, target, ensemble, link, header["notes"], unnested(arrays, "records"))
+    early = None
+    if limits := unnested(arrays, "early_exit"):
+        early = _early_exit(target, ensemble, limits, header["disagreement"])
+    records = unnested(arrays, "records")
+    return Model(schema, target, ensemble, link, header["notes"], records, early)
 
 
 def _column(name: Any, kind: Any, categories: Any) -> Column:
@@ -103,3 +113,17 @@ def _link(kind: Any, scale: Any, temperature: Any) -> Link:
         "the probability link is malformed",
     )
     return Link(kind, scale, temperature)
+
+
+def _early_exit(target: Target, ensemble: Ensemble, limits: Any, disagreement: Any) -> EarlyExit:
+    sizes, lead = vector(limits, "sizes", np.int64), lead_for(target, ensemble)
+    lower, upper = vector(limits, "lower", np.float64), vector(limits, "upper", np.float64)
+    if lead is None:
+        raise ValueError("its early exit has no label to settle")
+    require(
+        len(sizes) == len(lower) == len(upper)
+        and sizes[-1] == len(ensemble)
+        and (np.append(0, sizes[:-1]) < sizes) & (lower <= 0) & (upper >= 0),
+        "its early exit is malformed",
+    )
+    return EarlyExit(ensemble, lead, sizes, lower, upper, float(disagreement))

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stumpwise.inputs.schema import Schema
+from stumpwise.model.early_exit import EarlyExit, exact_sieve
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.link import Link
+from stumpwise.model.sieve import Sieve
 from stumpwise.model.target import Target
 from stumpwise.runtime.arrays import Array, Floats
 
@@ -21,12 +23,25 @@ class Model:
     # How it was made. Predicting needs neither, and the model file stores whatever they hold.
     notes: dict[str, Any] = field(default_factory=dict)  # values that JSON can hold
     records: dict[str, Array] = field(default_factory=dict)  # numeric arrays
+    early_exit: EarlyExit | None = None  # learned thresholds, which only `predict` uses
+
+    def __post_init__(self) -> None:
+        # Thresholds hold only for the members that they were learned on.
+        if self.early_exit is not None and self.early_exit.ensemble is not self.ensemble:
+            object.__setattr__(self, "early_exit", None)
 
     def scores(self, X: Any, n_threads: int = 1) -> Floats:
-        return self.ensemble.scores(self.schema.encode(X), n_threads)
+        return self.ensemble.scores(self.schema.encode(X, n_threads), n_threads)
 
     def predict(self, X: Any, n_threads: int = 1) -> Array:
-        return self.target.predictions(self.scores(X, n_threads))
+        table = self.schema.encode(X, n_threads)
+        if self.early_exit is not None:
+            sieve: Sieve | None = self.early_exit.sieve
+        else:
+            sieve = exact_sieve(self.target, self.ensemble, table)
+        if sieve is None:
+            return self.target.predictions(self.ensemble.scores(table, n_threads))
+        return self.target.predictions(self.ensemble.centred(sieve.sift(table, n_threads).scores))
 
     def predict_proba(self, X: Any, n_threads: int = 1) -> Floats:
         return self.target.probabilities(self.scores(X, n_threads), self.link)

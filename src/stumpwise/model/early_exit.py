@@ -1,0 +1,194 @@
+"""Stopping a row's sum once its label is settled: for certain, or at a stated risk."""
+
+import math
+from dataclasses import dataclass, fields
+from functools import cached_property
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from stumpwise.inputs.table import Table
+from stumpwise.model.ensemble import Ensemble
+from stumpwise.model.layout import COLUMN_COST, member_costs
+from stumpwise.model.sieve import Lead, Sieve, running_stages
+from stumpwise.model.target import Target
+from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.threads import spans
+
+CONFIDENCE = 0.9  # that new rows like the given ones disagree no more often than was asked
+
+_N_CANDIDATES = 24
+_PILOT_ROWS = 256
+_CYCLES_FOR_A_PILOT = 5e7  # a smaller job is over before the pilot would pay
+_LEAST_SAVING = 0.1
+_MOST_ROWS_TO_LEARN_FROM = 1_000_000
+
+
+@dataclass(frozen=True, eq=False)
+class EarlyExit:
+    """After `sizes[s]` members, a row whose lead is outside `lower[s]` to `upper[s]` stops."""
+
+    ensemble: Ensemble
+    lead: Lead
+    sizes: Integers  # ascending, and ending with all the members
+    lower: Floats
+    upper: Floats
+    disagreement: float
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        return Sieve.of_prefixes(self.ensemble, self.sizes, self.lower, self.upper, self.lead)
+
+    def __reduce__(self) -> Any:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
+
+
+def lead_for(target: Target, ensemble: Any) -> Lead | None:
+    """Return the lead that settles this model's labels, if there is one."""
+    if not isinstance(ensemble, Ensemble) or target.kind == "number" or len(ensemble) == 0:
+        return None
+    if target.kind == "class" and ensemble.n_outputs > 1:
+        return None if ensemble.combination == "median" else Lead.GAP
+    if ensemble.combination != "sum":
+        return None
+    return Lead.SCORE if ensemble.n_outputs == 1 else Lead.NEAREST
+
+
+def exact_sieve(target: Target, ensemble: Any, table: Table) -> Sieve | None:
+    """Return a sieve that changes no label, if a pilot on this table says that it saves time."""
+    lead = lead_for(target, ensemble) if table.n_rows >= 16 * _PILOT_ROWS else None
+    if lead is None or table.n_rows * ensemble.layout.cost < _CYCLES_FOR_A_PILOT:
+        return None
+    lower, upper = safe_limits(ensemble, lead)
+    # No lead can pass its limit until about half of the members' reach is spent.
+    reach = upper - np.where(lead == Lead.SCORE, lower, 0)
+    first = max(1, int(np.argmax(reach <= reach[0] / 2)))
+    sizes = np.unique(np.linspace(first, len(ensemble), _N_CANDIDATES // 2).astype(int))
+    pilot = table.take(np.arange(_PILOT_ROWS) * (table.n_rows // _PILOT_ROWS))
+    trial = _shared_sieve(ensemble, lead, sizes, lower[sizes], upper[sizes])
+    leads = np.array([leads for _, leads in trial.trace(pilot)])
+    chosen, saving = _cheapest_stops(ensemble, sizes, leads, lower[sizes], upper[sizes])
+    if saving < _LEAST_SAVING:
+        return None
+    sizes = sizes[chosen]
+    return _shared_sieve(ensemble, lead, sizes, lower[sizes], upper[sizes])
+
+
+def safe_limits(ensemble: Ensemble, lead: Lead) -> tuple[Floats, Floats]:
+    """Return the leads that the rest cannot overturn, after 0, 1, ... and all of the members."""
+    layout, starts = ensemble.layout, ensemble.value_starts[:-1]
+    # Zero counts as an addend, since a narrow leaf leaves the other scores alone.
+    most = np.maximum.reduceat(layout.addends, starts).clip(min=0)
+    least = np.minimum.reduceat(layout.addends, starts).clip(max=0)
+    rounding = 1e-15 * len(ensemble) * ((most - least).sum() + np.abs(ensemble.intercept).max())
+
+    def still_to_come(reach: Floats) -> Floats:
+        return np.append(reach[::-1].cumsum()[::-1], 0) + 4 * rounding
+
+    if lead == Lead.SCORE:
+        return -still_to_come(most), still_to_come(-least)
+    reach = np.maximum(most, -least)
+    if lead == Lead.GAP:
+        reach = np.where(layout.heads["width"] > 1, most - least, reach)
+    return np.full(len(ensemble) + 1, -np.inf), still_to_come(reach)
+
+
+def learn_early_exit(
+    target: Target, ensemble: Ensemble, table: Table, disagreement: float
+) -> EarlyExit:
+    """Learn where rows like these can stop, for that share of labels to differ at most.
+
+    Each stage's limits are its typical misleading leads, all times one factor. With a single
+    number fitted to the rows, an order statistic of theirs bounds the risk on new ones.
+    """
+    lead = lead_for(target, ensemble)
+    if lead is None:
+        raise ValueError("early exit needs a classifier that sums at least one tree")
+    if table.n_rows > _MOST_ROWS_TO_LEARN_FROM:
+        table = table.take(np.linspace(0, table.n_rows - 1, _MOST_ROWS_TO_LEARN_FROM).astype(int))
+    n_allowed = _disagreements_allowed(table.n_rows, disagreement)
+    ratios = np.geomspace(1 / 256, 1, _N_CANDIDATES)
+    sizes = np.unique(np.ceil(ratios * len(ensemble)).astype(np.int64))
+    leads, misleading = _staged_leads(ensemble, lead, sizes, table)
+    safe_lower, safe_upper = (limits[sizes] for limits in safe_limits(ensemble, lead))
+
+    def limits(stages: Integers) -> tuple[Floats, Floats]:
+        wrong = np.where(misleading[stages], leads[stages], 0)
+        lower, upper = _learned_limits(wrong, n_allowed)
+        return np.maximum(lower, safe_lower[stages]), np.minimum(upper, safe_upper[stages])
+
+    chosen, _ = _cheapest_stops(ensemble, sizes, leads, *limits(np.arange(len(sizes))))
+    return EarlyExit(ensemble, lead, sizes[chosen], *limits(chosen), disagreement)
+
+
+def _disagreements_allowed(n_rows: int, rate: float) -> int:
+    from scipy.special import bdtr
+
+    if not 0 < rate < 0.5:
+        raise ValueError(f"disagreement must be above 0 and below 0.5, not {rate!r}")
+    counts = np.arange(int(n_rows * rate) + 1)
+    n_allowed = int((bdtr(counts, n_rows, rate) <= 1 - CONFIDENCE).sum()) - 1
+    if n_allowed < 0:
+        needed = math.ceil(math.log(1 - CONFIDENCE) / math.log1p(-rate))
+        raise ValueError(
+            f"a disagreement of {rate:g} takes at least {needed:,} rows to learn, not {n_rows:,}"
+        )
+    return n_allowed
+
+
+def _staged_leads(
+    ensemble: Ensemble, lead: Lead, sizes: Integers, table: Table
+) -> tuple[Floats, Array]:
+    """Return each stage's leads, and whether stopping there would change the row's label."""
+    never = np.full(len(sizes), np.inf)
+    sieve = _shared_sieve(ensemble, lead, sizes, -never, never)
+    leads = np.empty((len(sizes), table.n_rows))
+    misleading = np.empty(leads.shape, bool)
+    for span in spans(table.n_rows, 2048):
+        labels = []
+        for stage, (totals, lead_now) in enumerate(sieve.trace(table.take(np.r_[span]))):
+            leads[stage, span] = lead_now
+            labels.append(totals.argmax(axis=1)[:, None] if lead == Lead.GAP else totals > 0)
+        misleading[:, span] = (np.array(labels) != labels[-1]).any(axis=2)
+    return leads, misleading
+
+
+def _learned_limits(wrong: Floats, n_allowed: int) -> tuple[Floats, Floats]:
+    """Return limits that at most `n_allowed` rows pass. `wrong` is 0 where a label is right."""
+    sides = np.array([-wrong, wrong]).clip(min=0)
+    # A few imagined rows of the stage's usual size keep a side that seldom errs from seeming safe.
+    usual = np.sqrt((wrong**2).sum(axis=1) / np.count_nonzero(wrong, axis=1).clip(min=1))
+    usual = np.where(usual > 0, usual, usual.max() or 1)
+    typical = np.sqrt(
+        ((sides**2).sum(axis=2) + 3 * usual**2) / (np.count_nonzero(sides, axis=2) + 3)
+    )
+    needs = (sides / typical[:, :, None]).max(axis=(0, 1))
+    factor = np.partition(needs, -1 - n_allowed)[-1 - n_allowed] * (1 + 1e-12)
+    return -factor * typical[0], factor * typical[1]
+
+
+def _cheapest_stops(
+    ensemble: Ensemble, sizes: Integers, leads: Floats, lower: Floats, upper: Floats
+) -> tuple[Integers, float]:
+    """Return the stages that give the least expected time, and the share of it that they save."""
+    layout = ensemble.layout
+    still_open = np.append(1, ((lower[:, None] <= leads) & (leads <= upper[:, None])).mean(axis=1))
+    work = np.append(0, member_costs(layout.heads).cumsum()[sizes - 1])
+    # A stage makes its rows' keys again, and costs a little even with next to no rows.
+    per_stage = COLUMN_COST * (len(layout.columns.ids) + 2 * ensemble.n_outputs + 2)
+    best, before = np.zeros(len(work)), np.zeros(len(work), int)
+    for stop in range(1, len(work)):
+        costs = best[:stop] + still_open[:stop] * (work[stop] - work[:stop] + per_stage) + 4
+        best[stop], before[stop] = costs.min(), costs.argmin()
+    chosen = [len(sizes)]
+    while before[chosen[-1]]:
+        chosen.append(before[chosen[-1]])
+    return np.array(chosen[::-1]) - 1, 1 - best[-1] / layout.cost
+
+
+def _shared_sieve(
+    ensemble: Ensemble, lead: Lead, sizes: Integers, lower: Floats, upper: Floats
+) -> Sieve:
+    layouts = [ensemble.layout.part(start, stop) for start, stop in pairwise([0, *sizes])]
+    return Sieve(running_stages(layouts, ensemble.intercept, lower, upper), lead)

@@ -1,0 +1,155 @@
+"""Scoring in stages, each of which sees only the rows that the one before left open."""
+
+from collections.abc import Iterator, Sequence
+from enum import IntEnum
+from itertools import pairwise
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from stumpwise.inputs.table import Table
+from stumpwise.model.ensemble import Ensemble
+from stumpwise.model.keys import Batch
+from stumpwise.model.layout import Layout
+from stumpwise.model.summing import for_each_span, sums
+from stumpwise.runtime.arrays import Floats, Integers
+from stumpwise.runtime.jit import U, kernel
+
+
+class Lead(IntEnum):
+    """What is held against a stage's thresholds."""
+
+    SCORE = 0  # the one score
+    GAP = 1  # the highest score less the next
+    NEAREST = 2  # the least distance of any score from zero
+
+
+class Stage(NamedTuple):
+    """A row stops after this stage if its lead is below `lower` or above `upper`."""
+
+    layout: Layout
+    intercept: Floats | None  # None carries on the sum of the stage before
+    lower: float = -np.inf
+    upper: float = np.inf
+
+
+class Sifted(NamedTuple):
+    scores: Floats  # (n_rows, n_outputs): each row's plain sum when it stopped
+    n_passed: Integers  # the stages that let the row through; all of them if it never stopped
+
+
+class Sieve:
+    """Stages in a row. Keep it between calls: making one lays out its trees."""
+
+    def __init__(self, stages: Sequence[Stage], lead: Lead = Lead.SCORE) -> None:
+        first = stages[0].intercept
+        if first is None:
+            raise ValueError("the first stage has no sum to carry on")
+        self.stages, self.lead, self._intercept = stages, lead, first
+        self._features = np.unique(np.concatenate([s.layout.columns.features for s in stages]))
+
+    @classmethod
+    def of_ensembles(cls, ensembles: Sequence[Ensemble], lower: Any) -> Self:
+        """Return a cascade: each ensemble rejects the rows that score below its threshold."""
+        pairs = zip(ensembles, lower, strict=True)
+        return cls([Stage(each.layout, each.intercept, float(least)) for each, least in pairs])
+
+    @classmethod
+    def of_prefixes(
+        cls, ensemble: Ensemble, sizes: Any, lower: Any, upper: Any, lead: Lead = Lead.SCORE
+    ) -> Self:
+        """Return a sieve that tests one running sum after each of those numbers of members."""
+        layouts = [ensemble.part(start, stop).layout for start, stop in pairwise([0, *sizes])]
+        return cls(running_stages(layouts, ensemble.intercept, lower, upper), lead)
+
+    def sift(self, table: Table, n_threads: int = 1) -> Sifted:
+        scores = np.empty((table.n_rows, len(self._intercept)))
+        n_passed = np.empty(table.n_rows, np.int32)
+
+        def job(span: slice) -> None:
+            batch = Batch(table, span, self._features)
+            rows, totals = np.arange(batch.n_rows), self._intercept
+            out = scores[span], n_passed[span]
+            for number, stage in enumerate(self.stages):
+                totals = _stage_sums(stage, batch, rows, totals)
+                leads = self._leads(totals)
+                n_open = _stop(totals, leads, stage.lower, stage.upper, rows, number, *out)
+                if n_open == 0:
+                    break
+                rows, totals = rows[:n_open], totals[:n_open]
+
+        # Most rows leave early, so spans are longer than for a whole sum.
+        width = (len(self._features) + len(self._intercept)) // 2
+        cost = sum(stage.layout.cost for stage in self.stages) / 4
+        for_each_span(job, table.n_rows, width, cost, n_threads)
+        return Sifted(scores, n_passed)
+
+    def trace(self, table: Table) -> Iterator[tuple[Floats, Floats]]:
+        """Yield the sums and the leads after each stage, letting every row through."""
+        batch = Batch(table, slice(0, table.n_rows), self._features)
+        rows, totals = np.arange(table.n_rows), self._intercept
+        for stage in self.stages:
+            totals = _stage_sums(stage, batch, rows, totals)
+            yield totals, self._leads(totals)
+
+    def members_evaluated(self, n_passed: Integers) -> Integers:
+        """Return how many members each row went through."""
+        sizes = [len(stage.layout.heads) for stage in self.stages]
+        return np.cumsum([*sizes, 0])[n_passed]
+
+    def _leads(self, totals: Floats) -> Floats:
+        if self.lead == Lead.SCORE:
+            return totals.ravel()
+        if self.lead == Lead.NEAREST:
+            return np.abs(totals).min(axis=1)
+        gaps = np.empty(len(totals))
+        _gaps(totals, gaps)
+        return gaps
+
+
+def running_stages(layouts: Sequence[Layout], start: Floats, lower: Any, upper: Any) -> list[Stage]:
+    intercepts = [start] + [None] * (len(layouts) - 1)
+    limits = np.asarray(lower, float).tolist(), np.asarray(upper, float).tolist()
+    return [Stage(*stage) for stage in zip(layouts, intercepts, *limits, strict=True)]
+
+
+def _stage_sums(stage: Stage, batch: Batch, rows: Integers, carried: Floats) -> Floats:
+    initial = carried if stage.intercept is None else stage.intercept
+    keys = batch.keys(stage.layout.columns, rows)
+    return np.ascontiguousarray(sums(stage.layout, keys, initial))
+
+
+@kernel
+def _gaps(totals: Floats, gaps: Floats) -> None:
+    for r in range(len(totals)):
+        first = second = -np.inf
+        for k in range(totals.shape[1]):
+            score = totals[U(r), U(k)]
+            first, second = max(first, score), max(second, min(first, score))
+        gaps[U(r)] = first - second
+
+
+@kernel
+def _stop(
+    totals: Floats,
+    leads: Floats,
+    lower: float,
+    upper: float,
+    rows: Integers,
+    number: int,
+    scores: Floats,
+    n_passed: Integers,
+) -> int:
+    """Record every row's sums, move the open rows to the front, and return their number."""
+    n_open = 0
+    for i in range(len(rows)):
+        row, is_open = rows[U(i)], (lower <= leads[U(i)]) & (leads[U(i)] <= upper)
+        n_passed[U(row)] = number + is_open
+        rows[U(n_open)] = row
+        if totals.shape[1] == 1:
+            scores[U(row), 0] = totals[U(n_open), 0] = totals[U(i), 0]
+        else:
+            for k in range(totals.shape[1]):
+                scores[U(row), U(k)] = totals[U(n_open), U(k)] = totals[U(i), U(k)]
+        n_open += is_open
+    return n_open
