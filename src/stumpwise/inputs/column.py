@@ -65,10 +65,11 @@ class Column:
     def _code(self, category: Category) -> float:
         if (code := self._codes.get(category)) is not None:
             return code
-        # One reader makes "1" of a cell where another makes 1.
+        # One reader makes " 1" of a cell where others make "1" or 1.
         if isinstance(category, str):
             number = number_in(category)
-            return UNSEEN if number is None else self._codes.get(number, UNSEEN)
+            trimmed = self._codes.get(category.strip(), UNSEEN)
+            return trimmed if number is None else self._codes.get(number, trimmed)
         spellings = self._spellings.get(category, [])
         if len(spellings) > 1:
             raise ValueError(
@@ -109,7 +110,9 @@ def learn_column(
         kind = "category"
     else:
         kind = _kind_of(values, typed)
-    categories = {category_of(value) for value in values} if kind == "category" else set()
+    categories = (
+        {v if type(v) is str else category_of(v) for v in values} if kind == "category" else set()
+    )
     texts = {category for category in categories if isinstance(category, str)}
     column = Column(name, kind, (*sorted(categories - texts), *sorted(texts)))
     return column, column.encode(cells)[0]

@@ -85,7 +85,7 @@ class ModelFile:
     ) -> Iterator[Rows]:
         unseen: Counter[str | int] = Counter()
         is_empty = True
-        with opened(self.path, self.options) as file:
+        with opened(self.path, self.options, self._memory.get("encoding", "utf-8")) as file:
             if file.format == "libsvm":
                 batches = self._from_libsvm(file, keep, labelled)
             else:

@@ -72,7 +72,9 @@ def read_training(
         if file.format == "libsvm":
             return _from_libsvm(file, roles)
         sheet = sheet_of(file, options, [roles.target] if roles.target else [])
-        return _from_sheet(sheet, roles, options, n_threads)
+        data = _from_sheet(sheet, roles, options, n_threads)
+    data.memory["encoding"] = file.encoding
+    return data
 
 
 def _from_sheet(sheet: Sheet, roles: Roles, options: ReadOptions, n_threads: int) -> TrainingData:

@@ -28,6 +28,7 @@ from stumpwise.formats.tables.options import (
 Format = Literal["delimited", "arff", "libsvm", "parquet", "spreadsheet"]
 
 BLOCK = 2**20
+UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 DAMAGE = (OSError, EOFError, RuntimeError, lzma.LZMAError, zlib.error, zipfile.BadZipFile)
 
 
@@ -47,7 +48,9 @@ class PlainFile(NamedTuple):
 
 
 @contextmanager
-def opened(path: str | Path, options: ReadOptions) -> Iterator[PlainFile]:
+def opened(
+    path: str | Path, options: ReadOptions, usual_encoding: str = "utf-8"
+) -> Iterator[PlainFile]:
     """Yield the plain form of a file, where "-" is standard input, and name it in any error."""
     is_stdin = str(path) == "-"
     try:
@@ -61,7 +64,8 @@ def opened(path: str | Path, options: ReadOptions) -> Iterator[PlainFile]:
                     file.open("wb") as out,
                 ):
                     shutil.copyfileobj(pipe, out)
-            yield _recognised(_unpacked(file, scratch / "unpacked"), scratch / "decoded", options)
+            file = _unpacked(file, scratch / "unpacked")
+            yield _recognised(file, scratch / "decoded", options.encoding, usual_encoding)
     except (ValueError, pa.ArrowException) as error:
         raise ValueError(f"{'standard input' if is_stdin else path}: {error}") from None
 
@@ -109,13 +113,13 @@ def _zip_member(path: Path) -> IO[bytes] | None:
         return archive.open(names[0])
 
 
-def _recognised(path: Path, decoded: Path, options: ReadOptions) -> PlainFile:
+def _recognised(path: Path, decoded: Path, encoding: str | None, usual_encoding: str) -> PlainFile:
     start = _start(path, 4)
     if start == b"PAR1":
         return PlainFile(path, "parquet")
     if start in (b"PK\x03\x04", b"\xd0\xcf\x11\xe0"):
         return PlainFile(path, "spreadsheet")
-    encoding = (options.encoding or _encoding(path)).lower()
+    encoding = (encoding or _encoding(path, usual_encoding)).lower()
     if encoding not in ("ascii", "utf-8", "utf-8-sig"):
         try:
             with (
@@ -129,12 +133,15 @@ def _recognised(path: Path, decoded: Path, options: ReadOptions) -> PlainFile:
     return PlainFile(path, _text_format(_start(path, BLOCK)), encoding)
 
 
-def _encoding(path: Path) -> str:
+def _encoding(path: Path, usual: str) -> str:
     with path.open("rb") as file:
         # The first accent may come late in a long file.
         blocks = iter(lambda: file.read(BLOCK // 16) + file.readline(BLOCK), b"")
         sample = next((block for block in blocks if not block.isascii()), _start(path, 4096))
-    found = chardet.detect(sample, encoding_era=chardet.EncodingEra.MODERN_WEB)["encoding"]
+    # A few accents fit many code pages, so a model's files are held to that of its training file.
+    choices = None if usual.startswith(("ascii", "utf")) else [usual, *UNICODE]
+    era = chardet.EncodingEra.ALL if choices else chardet.EncodingEra.MODERN_WEB
+    found = chardet.detect(sample, encoding_era=era, include_encodings=choices)["encoding"]
     if found is None:
         raise ValueError("it is not a table in any known format")
     return found
