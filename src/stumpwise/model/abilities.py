@@ -24,6 +24,11 @@ def trees_for(purpose: Purpose, model: Model) -> Ensemble:
             f"{purpose} needs a sum of trees, and this model takes their weighted median;"
             " sklearn.inspection works on any model"
         )
+    if purpose == "a scorecard" and len(ensemble) and ensemble.layout.heads["depth"].max() > 1:
+        raise ValueError(
+            "a scorecard needs stumps, and this model has deeper trees;"
+            " fit it with max_depth=1, or use explain"
+        )
     if purpose == "early exit" and model.target.kind == "number":
         raise ValueError("early exit settles labels, and this model predicts a number")
     return ensemble

@@ -86,6 +86,19 @@ class Ensemble:
         arrays += self.coefs[start:stop], self.intercept, self.combination
         return type(self)(*arrays)
 
+    def apart(self, values: Array) -> "Ensemble":
+        """Return an ensemble in which each member puts one value a leaf in a score of its own."""
+        nodes, sizes = self.nodes.copy(), np.diff(self.node_starts)
+        nodes["output"] = np.arange(len(self)).repeat(sizes)
+        return replace(
+            self,
+            nodes=nodes,
+            values=values.astype(np.float64),
+            value_starts=(self.node_starts + np.arange(len(self) + 1)) // 2,
+            coefs=np.ones(len(self)),
+            intercept=np.zeros(len(self)),
+        )
+
     def scores(self, table: Table, n_threads: int = 1) -> Floats:
         """Return F for each row, as (n_rows, n_outputs)."""
         out = np.empty((table.n_rows, self.n_outputs))
@@ -128,7 +141,7 @@ class Ensemble:
         numbers = self.nodes["child"][self.nodes["feature"] == LEAF]
         out = np.empty((len(self), table.n_rows), np.min_scalar_type(numbers.max(initial=0)))
         if len(self):
-            apart = self._apart(numbers)
+            apart = self.apart(numbers)
             for_each_sum(out.T.__setitem__, apart.layout, apart.intercept, table, n_threads)
         return out
 
@@ -177,20 +190,7 @@ class Ensemble:
     def _ranking(self) -> tuple[Floats, "Ensemble"]:
         """The leaves' distinct values, and an ensemble that scores each member's rank in them."""
         outputs, ranks = np.unique(self.values, return_inverse=True)
-        return outputs, self._apart(ranks)
-
-    def _apart(self, values: Array) -> "Ensemble":
-        """Return an ensemble in which each member puts one value a leaf in a score of its own."""
-        nodes, sizes = self.nodes.copy(), np.diff(self.node_starts)
-        nodes["output"] = np.arange(len(self)).repeat(sizes)
-        return replace(
-            self,
-            nodes=nodes,
-            values=values.astype(np.float64),
-            value_starts=(self.node_starts + np.arange(len(self) + 1)) // 2,
-            coefs=np.ones(len(self)),
-            intercept=np.zeros(len(self)),
-        )
+        return outputs, self.apart(ranks)
 
     def _leaf_values(self, t: int) -> Floats:
         nodes, values, _ = self.member(t)

@@ -20,6 +20,7 @@ from stumpwise.runtime.threads import map_in_threads, spans
 _BLOCK = 256  # rows that go through all the trees together, their keys in the nearest cache
 _DEEP_BLOCK = 1024  # deep trees are larger than the keys, so more rows share a visit to one
 _SPAN_CELLS = 1 << 19
+_SPAN_CYCLES = 5e8  # Ctrl-C waits for the spans that have begun
 _CYCLES_FOR_A_THREAD = 2e6
 
 
@@ -43,7 +44,7 @@ def for_each_span(
     job: Callable[[slice], None], n_rows: int, width: int, cost: float, n_threads: int
 ) -> None:
     """Cut rows of that many cells and processor cycles into spans that stay in the cache."""
-    size = max(_SPAN_CELLS // (width + 4), _BLOCK)
+    size = max(min(_SPAN_CELLS // (width + 4), int(_SPAN_CYCLES / (cost + 1))), _BLOCK)
     if n_rows * cost < _CYCLES_FOR_A_THREAD:
         n_threads = 1
     else:
@@ -71,7 +72,7 @@ def sums(layout: Layout, keys: Keys, initial: Floats) -> Floats:
 
 
 @inlined
-def set_goes_right(code: int, start: int, last: int, sides: Array, listed: Integers) -> int:
+def _set_goes_right(code: int, start: int, last: int, sides: Array, listed: Integers) -> int:
     if last >= 0:
         return sides[U(start) + min(U(code), U(last))]
     low, high = start, start - last - 1
@@ -85,7 +86,7 @@ def set_goes_right(code: int, start: int, last: int, sides: Array, listed: Integ
 
 
 @inlined
-def _next_node(
+def next_node(
     splits: Any, has_sets: bool, keys: Integers, offsets: Integers, node: int, row: int
 ) -> int:
     steps, sets, sides, listed = splits
@@ -93,7 +94,7 @@ def _next_node(
     key = keys[U(offsets[step.slot] + row)]
     right = np.int64(key > step.threshold)
     if has_sets:
-        right |= set_goes_right(key, sets[U(node)].start, sets[U(node)].last, sides, listed)
+        right |= _set_goes_right(key, sets[U(node)].start, sets[U(node)].last, sides, listed)
     return step.child + right
 
 
@@ -112,7 +113,7 @@ def _answer_sets(
                 keys[U(answers + r)] = mask >> min(keys[U(codes + r)], MASK_BITS - 1) & 1
         elif last:
             for r in range(start, stop):
-                keys[U(answers + r)] = set_goes_right(
+                keys[U(answers + r)] = _set_goes_right(
                     keys[U(codes + r)], first, last, sides, listed
                 )
 
@@ -142,7 +143,7 @@ def _walk(
     n_rows, levels = stop - start, head.depth - HEAD_DEPTH
     while levels > 0:
         for i in range(n_rows):
-            at[U(i)] = _next_node(splits, has_sets, keys, offsets, at[U(i)], start + i)
+            at[U(i)] = next_node(splits, has_sets, keys, offsets, at[U(i)], start + i)
         levels -= 1
         if levels > 1 and _most_have_arrived(steps, at, n_rows):
             break
@@ -160,7 +161,7 @@ def _walk(
                 break
         for i in range(n_active):
             r = active[U(i)]
-            at[r] = _next_node(splits, has_sets, keys, offsets, at[r], start + r)
+            at[r] = next_node(splits, has_sets, keys, offsets, at[r], start + r)
 
 
 @kernel
