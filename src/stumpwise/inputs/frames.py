@@ -9,8 +9,6 @@ import pyarrow as pa
 from stumpwise.inputs.cells import Cells, Coded, Numbers, from_numpy, from_objects
 from stumpwise.inputs.source import Source, column_name
 
-ROWS_WORTH_A_KERNEL = 10_000
-
 
 def frame_source(X: Any) -> Source | None:
     """Return the columns of a frame, or None if X is not one."""
@@ -81,7 +79,12 @@ def _from_narwhals(series: Any) -> Cells:
         return from_numpy(
             (series.cast(nw.Float64) if series.dtype == nw.Int128 else series).to_numpy()
         )
-    return from_arrow(series.to_arrow())
+    # Through the stream interface, Polars lends its text as it is, where to_arrow copies it.
+    return from_arrow(
+        pa.chunked_array(series.to_native())
+        if series.implementation.is_polars()
+        else series.to_arrow()
+    )
 
 
 def from_arrow(array: Any) -> Cells:
@@ -101,20 +104,11 @@ def from_arrow(array: Any) -> Cells:
     elif types.is_time(kind):
         array = array.cast(pa.time64("ns")).cast(pa.int64()).cast(pa.duration("ns"))
     elif not (types.is_integer(kind) or types.is_floating(kind) or types.is_temporal(kind)):
-        return _from_texts(array)
+        return _from_dictionary(array.dictionary_encode(), declared=False)
     cells = from_numpy(array.to_numpy(zero_copy_only=False))
     if types.is_integer(kind) and array.null_count and (np.abs(cells.array) >= 2**53).any():
         return _from_dictionary(array.dictionary_encode(), declared=False)
     return cells
-
-
-def _from_texts(array: Any) -> Coded:
-    if len(array) >= ROWS_WORTH_A_KERNEL and array.type in (pa.string(), pa.large_string()):
-        from stumpwise.inputs.texts import few_texts
-
-        if cells := few_texts(array):
-            return cells
-    return _from_dictionary(array.dictionary_encode(), declared=False)
 
 
 def _from_dictionary(array: Any, declared: bool) -> Coded:

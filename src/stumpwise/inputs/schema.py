@@ -131,6 +131,7 @@ def learn_schema(
         _find(names, names)
     if counted is not None and len(counted) != n_rows:
         raise ValueError(f"X has {n_rows} rows, but there are {len(counted)} labels or weights")
+    counted = None if counted is None or np.all(counted) else counted
     chosen = _chosen_columns(categorical_features, source)
     if source.matrix is not None and not chosen:
         return Schema(tuple(map(Column, names)), named), _matrix_table(source.matrix)
