@@ -145,7 +145,7 @@ def _walk(
         for i in range(n_rows):
             at[U(i)] = next_node(splits, has_sets, keys, offsets, at[U(i)], start + i)
         levels -= 1
-        if levels > 1 and _most_have_arrived(steps, at, n_rows):
+        if levels > 2 and _most_have_arrived(steps, at, n_rows):
             break
     # In a lopsided tree most rows have arrived by now, and it pays to list the others.
     n_active = n_rows if levels > 0 else 0
