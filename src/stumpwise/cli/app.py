@@ -1,5 +1,6 @@
 """The list of commands, and the one place where a mistake becomes a line of text."""
 
+import io
 import sys
 import warnings
 from collections.abc import Sequence
@@ -23,6 +24,8 @@ COMMANDS = [
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every letter
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_warning

@@ -259,6 +259,43 @@ def test_a_late_accent_sets_the_encoding(read):
     assert read(content.encode("cp1252")).X["city"][-1].as_py() == "Zürich"
 
 
+@pytest.mark.parametrize(
+    ("content", "target", "names", "n_rows"),
+    [
+        ("400,410,420,kind\n1,2,3,a\n4,5,6,b\n", "kind", ["400", "410", "420"], 2),
+        (
+            "land,2019,2020,2021,y\nPeru,5,6,7,a\nMali,1,2,9,b\n",
+            "last",
+            ["land", "2019", "2020", "2021"],
+            2,
+        ),
+        ("# a b y\n1 2 0\n3 4 1\n", "y", ["a", "b"], 2),
+        ("Churn\nx,churn\n1,a\n2,b\n", "churn", ["x"], 2),
+        (",x,c,y\nr,NA,u,a\nr,1,v,b\nr,2,v,a\n", "y", ["column_1", "x", "c"], 3),
+        (
+            "A/5,1,2,3,a\n" + "7,1,2,3,b\nB,1,2,3,a\n" * 2 + "7,1,2,3,b\n" * 9,
+            "5",
+            [f"column_{j}" for j in (1, 2, 3, 4)],
+            14,
+        ),
+        (
+            "when it was,y\n2020-01-01 10:00:00,a b\n2020-01-02 11:00:00,c d\n",
+            "y",
+            ["when it was"],
+            2,
+        ),
+        ("a b\ty\nNew York, NY\t1\nEl Paso, TX\t0\n", "y", ["a b"], 2),
+        ("1,5;2,5;0\n3,5;4,25;1\n", "last", ["column_1", "column_2"], 2),
+        ("a;y\n1,5;2,5\n3,5;4,25\n", "y", ["a"], 2),
+        ("a,y\nx;z|w,1\nx;v|w,0\n", "y", ["a"], 2),
+        ("x,x,y\n1,2,a\n3,4,b\n", "y", ["x", "x.1"], 2),
+    ],
+)
+def test_the_layout_is_found(read, content, target, names, n_rows):
+    data = read(content, Roles(target))
+    assert (data.X.column_names, len(data.y)) == (names, n_rows)
+
+
 def test_words_alone_have_a_header_unless_its_cells_recur(read):
     rows = "red,round,good\nblue,flat,bad\nred,flat,good\n"
     assert read("colour,shape,taste\n" + rows).X.column_names == ["colour", "shape"]

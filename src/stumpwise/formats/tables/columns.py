@@ -105,7 +105,7 @@ class ColumnReader:
     def _plain(self, column: Any, kind: Kind) -> Floats | None:
         if kind == "date":
             return None if self.missing else plain_dates(column)
-        cells = None if self.unit == "%" else plain_numbers(column, self.decimal.way)
+        cells = None if self.unit == "%" else plain_numbers(column, self.decimal.way, self.missing)
         if cells is not None and self.decimal.way:
             self.decimal = Habit(self.decimal.way, sure=True)
         return cells

@@ -42,7 +42,10 @@ def _delimiter(file: PlainFile) -> str:
     lines = [line.strip("\r\n")[: DIALECT_SAMPLE // 3] for line in islice(file.lines(), 40)]
     lines = [line.replace("\0", "") for line in lines if line.strip()]
     sample = "\n".join(lines[-(DIALECT_SAMPLE // max(map(len, lines), default=1)) :])
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=list(DELIMITERS))
+    # Spaces abound inside cells, so they are a candidate only where the others are scarce.
+    are_scarce = 2 * sum(bool(re.search("[,;|]|\t.*\t", line)) for line in lines) <= len(lines)
+    candidates = [delimiter for delimiter in DELIMITERS if delimiter != " " or are_scarce]
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 

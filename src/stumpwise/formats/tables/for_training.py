@@ -71,7 +71,9 @@ def read_training(
     with opened(path, options) as file:
         if file.format == "libsvm":
             return _from_libsvm(file, roles)
-        sheet = sheet_of(file, options, [roles.target] if roles.target else [])
+        sheet = sheet_of(
+            file, options, [] if roles.target in ("first", "last") else [roles.target or "target"]
+        )
         data = _from_sheet(sheet, roles, options, n_threads)
     data.memory["encoding"] = file.encoding
     return data

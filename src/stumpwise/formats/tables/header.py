@@ -39,8 +39,10 @@ def find_layout(
             raise ValueError(f"line {header_line} is empty or too far down to be the header")
         at: int | None = lines.index(header_line)
     elif header_line is None:
-        at = _header_by_name([head[i][1] for i in filled], expected)
-        at = _header_by_look(rows, numeric) if at is None else at
+        named = _header_by_name([head[i][1] for i in filled], expected)
+        looks = _header_by_look(rows, numeric)
+        # One name alone could be a word of the title, so it only settles a doubt.
+        at = named if looks is None or (named is not None and len(expected) > 1) else looks
     else:
         at = None
     if at is None:
@@ -50,7 +52,9 @@ def find_layout(
     if rows[at + 2 :] and _is_units(rows[at + 1], numeric):
         remarks.append("the row below the header holds units or notes, and is left out")
         start = filled[at + 1] + 1
-    header = head[filled[at]][1]
+    first_name, *header = head[filled[at]][1]
+    if first_name != "#" or len(header) != width:  # NumPy writes its header as a comment
+        header.insert(0, first_name.removeprefix("# "))
     # Rows may end in separators that the header lacks.
     if not any(clean(cell) for i in filled[at + 1 :] for cell in head[i][1][len(header) :]):
         header = header + [""] * (width - len(header))
@@ -90,10 +94,10 @@ def _numeric_columns(rows: list[Row]) -> list[int]:
 
 def _header_by_name(rows: list[Row], expected: Collection[str]) -> int | None:
     keys = {name_key(name) for name in expected if not _is_value(name)}
-    if len(keys) < 2:
-        return None
-    for at, row in enumerate(rows[:30]):
-        if 2 * len(keys.intersection(map(name_key, row))) > len(keys):
+    for at, row in enumerate(rows[:30] if keys else ()):
+        found = [j for j, cell in enumerate(row) if name_key(cell) in keys]
+        recurs = len(found) == 1 and any(row[found[0]] in below for below in rows[at + 1 :])
+        if 2 * len(found) > len(keys) and len(row) >= len(rows[-1]) / 2 and not recurs:
             return at
     return None
 
@@ -102,7 +106,7 @@ def _header_by_look(rows: list[Row], numeric: list[int]) -> int | None:
     n_used = sum(map(any, zip(*rows[len(rows) // 2 :], strict=False)))
     first_data = next((k for k, row in enumerate(rows) if _is_data(row, numeric, n_used)), None)
     above = rows[: 30 if first_data is None else first_data]
-    breadth = [len(set(row) - {""}) for row in above]
+    breadth = [len({cell for cell in row if not _is_gap(cell)}) for row in above]
     if numeric and first_data is not None and (not above or 2 * max(breadth) <= n_used):
         return first_data if _has_numbers_as_names(rows[first_data:]) else None
     if numeric:
@@ -118,7 +122,8 @@ def _is_data(row: Row, numeric: list[int], n_used: int) -> bool:
     cells = [row[j] for j in numeric]
     is_caption = row[0].endswith(":") or (row[0].startswith("#") and _is_word(row[0]))
     is_sparse = 2 * sum(map(bool, row)) <= n_used and _is_word(row[0])
-    return any(map(_is_value, cells)) and not (any(map(_is_word, cells)) or is_caption or is_sparse)
+    has_values = sum(map(_is_value, cells)) > 2 * sum(map(_is_word, cells))
+    return has_values and not (is_caption or is_sparse)
 
 
 def _has_numbers_as_names(rows: list[Row]) -> bool:

@@ -3,6 +3,7 @@
 import math
 import re
 import unicodedata
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -53,10 +54,10 @@ def parse_number(text: str, decimal: str) -> tuple[float, str] | None:
     return number, shape["unit"] or shape["currency"] or ""
 
 
-def plain_numbers(column: Any, decimal: str | None) -> Floats | None:
+def plain_numbers(column: Any, decimal: str | None, missing: Sequence[str]) -> Floats | None:
     """Return a column of nothing but bare numbers and gaps at Arrow's speed, or else None."""
     # A cast that fails is slow, so the first rows are tried first.
-    if len(column) > 1000 and plain_numbers(column[:1000], decimal) is None:
+    if len(column) > 1000 and plain_numbers(column[:1000], decimal, missing) is None:
         return None
     if decimal != ".":
         if pc.any(pc.match_substring(column, ".")).as_py():
@@ -68,7 +69,7 @@ def plain_numbers(column: Any, decimal: str | None) -> Floats | None:
     except pa.ArrowInvalid:
         column = pc.ascii_trim_whitespace(column)
     try:
-        column = pc.if_else(pc.is_in(column, pa.array(_GAP_SPELLINGS)), None, column)
+        column = pc.if_else(pc.is_in(column, pa.array([*_GAP_SPELLINGS, *missing])), None, column)
         return pc.cast(column, pa.float64()).to_numpy()
     except pa.ArrowInvalid:
         return None

@@ -13,7 +13,7 @@ from stumpwise.runtime.arrays import Array, Floats
 
 TRAINING_MARKS = {"train", "training"}
 TEST_MARKS = {"test", "testing", "val", "valid", "validation", "holdout"}
-ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid|index|row|rownames|unnamed: 0))$|[a-z](Id|ID)$|^$")
+ID_NAME = re.compile(r"(?i:(^|[\W_])(id|uuid)|^(index|row|rownames|unnamed: 0|))$|[a-z](Id|ID)$")
 ROWS_TO_TELL_AN_ID = 30
 
 

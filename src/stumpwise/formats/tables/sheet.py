@@ -79,12 +79,16 @@ def numbered(width: int) -> list[str]:
 
 def data_rows(batches: Iterable[Batch], remarks: list[str]) -> Iterator[Batch]:
     """Leave out the empty rows, and a row of totals at the end."""
-    previous = None
-    for batch in map(_without_blank_rows, batches):
+    previous, n_empty = None, 0
+    for whole in batches:
+        batch = _without_blank_rows(whole)
+        n_empty += len(whole.rows) - len(batch.rows)
         if len(batch.rows):
             if previous is not None:
                 yield previous
             previous = batch
+    if n_empty:
+        remarks.append(f"rows left out because every cell is empty: {n_empty:,}")
     if previous is not None and _ends_in_totals(previous.cells):
         remarks.append("the last row holds totals, and is left out")
         previous = Batch(previous.cells[:-1], previous.rows[:-1])

@@ -75,6 +75,8 @@ def _as_cells(column: Any) -> Any:
     if pa.types.is_dictionary(column.type):
         column = column.combine_chunks()
         return _as_cells(column.dictionary).take(column.indices).fill_null("")
+    if pa.types.is_nested(column.type):
+        raise ValueError("a column of lists or records can only be written to a .parquet file")
     text = column.cast(pa.string()).fill_null("")
     if pa.types.is_primitive(column.type):
         return text
