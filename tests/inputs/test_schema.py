@@ -163,6 +163,8 @@ def test_columns_are_matched_by_name():
         (["False", "True"], [True, False], [1, 0]),
         (pd.Categorical([2**60, 2**60 + 1]), [2**60 + 1, 2**60], [1, 0]),
         (["a", "b"], [NAN, NAN], [NAN, NAN]),
+        (pd.Series([NAN], dtype=object), ["a"], [NAN]),
+        (pd.Series([None], dtype="string"), ["a"], [NAN]),
         ([1.0, 2.0], ["1.5", ""], [1.5, NAN]),
         ([date(2020, 1, 1)], [NAN, NAN], [NAN, NAN]),
         ([date(2020, 1, 1)], ["1970-01-02", "1970-01-01T01:00+01:00"], [86_400, 0]),

@@ -45,6 +45,8 @@ def from_objects(objects: Sequence[Any]) -> Cells:
     types = set(map(type, objects))
     if types <= _PLAIN_NUMBERS:
         array = np.array(objects, np.float64)
+        if np.isnan(array).all():
+            return nothing(len(array))
         # Whole numbers that a float would round may be codes, which have to stay apart.
         if types <= {float} or not (np.abs(array) >= 2**53).any():
             return Numbers(array)
@@ -52,6 +54,11 @@ def from_objects(objects: Sequence[Any]) -> Cells:
         return Coded(np.arange(len(objects)), objects)
     places = {value: place for place, value in enumerate(dict.fromkeys(objects))}
     return Coded(np.fromiter(map(places.__getitem__, objects), np.intp, len(objects)), [*places])
+
+
+def nothing(n_rows: int) -> Coded:
+    """Return a column of gaps that has no type."""
+    return Coded(np.full(n_rows, -1, np.int8), ())
 
 
 def coded(cells: Cells) -> Coded:

@@ -50,7 +50,7 @@ class Column:
         """Return one cell as a number. A category that the model does not know gives UNSEEN."""
         if type(raw) is str and (code := self._codes.get(raw)) is not None:
             return code
-        value = plain(raw)
+        value = _plain(raw, self.name)
         if value is None:
             return math.nan
         if self.kind == "category":
@@ -103,19 +103,25 @@ def learn_column(
         return Column(name, "date" if isinstance(cells, Dates) else "number"), cells.array
     cells = coded(cells)
     codes = cells.array if counted is None else cells.array[counted]
-    values = [value for value in map(plain, _present(codes, cells.values)) if value is not None]
+    values: list[Any] = [_plain(raw, name) for raw in _present(codes, cells.values)]
+    values = [value for value in values if value is not None]
     if not values and counted is not None:
         kind = learn_column(name, cells, categorical, typed, None)[0].kind
     elif categorical or (categorical is None and cells.declared):
         kind = "category"
     else:
         kind = _kind_of(values, typed)
-    categories = (
-        {v if type(v) is str else category_of(v) for v in values} if kind == "category" else set()
-    )
+    categories = set(map(category_of, values)) if kind == "category" else set()
     texts = {category for category in categories if isinstance(category, str)}
     column = Column(name, kind, (*sorted(categories - texts), *sorted(texts)))
     return column, column.encode(cells)[0]
+
+
+def _plain(raw: Any, name: str | int) -> Value:
+    try:
+        return plain(raw)
+    except TypeError as error:
+        raise TypeError(f"column {name!r}: {error}") from None
 
 
 def _present(codes: Array, values: Any) -> list[Any]:
@@ -126,7 +132,9 @@ def _present(codes: Array, values: Any) -> list[Any]:
 
 
 def _kind_of(values: list[Any], typed: bool) -> Kind:
-    if values and all(isinstance(value, datetime) for value in values):
+    if not values:  # it may be a fold of a rare text column; categories take any cell later
+        return "category"
+    if all(isinstance(value, datetime) for value in values):
         return "date"
     if typed and any(isinstance(value, str) for value in values):
         return "category"

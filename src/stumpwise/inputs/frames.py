@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 import pyarrow as pa
 
-from stumpwise.inputs.cells import Cells, Coded, Numbers, from_numpy, from_objects
+from stumpwise.inputs.cells import Cells, Coded, from_numpy, from_objects, nothing
 from stumpwise.inputs.source import Source, column_name
 
 
@@ -73,12 +73,8 @@ def _from_pandas(series: Any) -> Cells:
 
 
 def _from_narwhals(series: Any) -> Cells:
-    if series.dtype == nw.Object:
+    if series.dtype in (nw.Object, nw.Int128, nw.UInt128):
         return from_objects(series.to_list())
-    if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
-        return from_numpy(
-            (series.cast(nw.Float64) if series.dtype == nw.Int128 else series).to_numpy()
-        )
     # Through the stream interface, Polars lends its text as it is, where to_arrow copies it.
     return from_arrow(
         pa.chunked_array(series.to_native())
@@ -93,7 +89,7 @@ def from_arrow(array: Any) -> Cells:
     if types.is_dictionary(kind):
         return _from_dictionary(array, declared=True)
     if types.is_null(kind):
-        return Numbers(np.full(len(array), np.nan, np.float32))
+        return nothing(len(array))
     if types.is_nested(kind):
         return from_objects(array.to_pylist())
     if types.is_boolean(kind):

@@ -7,6 +7,7 @@ from decimal import Decimal
 from enum import Enum
 from numbers import Complex, Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -34,7 +35,7 @@ def plain(value: Any) -> Value:
         return plain(value.astype(unit).item())
     if isinstance(value, Enum):
         return plain(value.value)
-    if isinstance(value, str):
+    if isinstance(value, str | UUID):
         return str(value)
     if isinstance(value, bytes):
         return value.decode(errors="backslashreplace")
