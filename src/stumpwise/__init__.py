@@ -4,12 +4,22 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from stumpwise.boosters.losses import MarginLoss as MarginLoss
     from stumpwise.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from stumpwise.estimators.classifier import BoostingClassifier as BoostingClassifier
     from stumpwise.estimators.loading import load as load
+    from stumpwise.estimators.logitboost import LogitBoostClassifier as LogitBoostClassifier
+    from stumpwise.estimators.mh import AdaBoostMHClassifier as AdaBoostMHClassifier
+    from stumpwise.estimators.regressor import AdaBoostRegressor as AdaBoostRegressor
 
 # Names load on first use, so that the command line starts without scikit-learn or Numba.
 _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
+    "AdaBoostMHClassifier": "estimators.mh",
+    "AdaBoostRegressor": "estimators.regressor",
+    "BoostingClassifier": "estimators.classifier",
+    "LogitBoostClassifier": "estimators.logitboost",
+    "MarginLoss": "boosters.losses",
     "load": "estimators.loading",
 }
 __all__ = list(_HOMES)

@@ -13,7 +13,7 @@ NODE = np.dtype(
     [
         ("threshold", np.float64),  # x <= threshold goes left; NaN marks a split on categories
         ("cover", np.float64),  # the share of the round's weight that reached the node
-        ("gain", np.float64),  # the impurity that the split removed, as a share of the root's
+        ("gain", np.float64),  # the split's part of the training loss that its round removed
         ("feature", np.int32),  # LEAF at a leaf
         ("child", np.int32),  # the left child, with the right one next; at a leaf, its number
         ("set_start", np.int32),  # the node's part of `categories`

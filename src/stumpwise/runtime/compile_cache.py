@@ -46,7 +46,7 @@ class CompileCache(NullCache):
         _announce_compilation()
         return None
 
-    def save_overload(self, sig: Any, cres: CompileResult) -> None:
+    def save_overload(self, sig: Any, cres: Any) -> None:
         if cres.library.has_dynamic_globals:
             return
         payload = serialize.dumps(cres._reduce())
@@ -65,7 +65,7 @@ class CompileCache(NullCache):
             _sources_digest(self._source),
             codegen.magic_tuple(),
             numba.__version__,
-            numba.config.BOUNDSCHECK,
+            vars(numba.config)["BOUNDSCHECK"],
             sys.version,
         )
         return folder / f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"

@@ -1,0 +1,103 @@
+"""What each cut of a feature costs. Every loop here runs over cuts, and vectorises.
+
+Impurities are written as sums of products, never as differences, so a nearly pure node keeps its
+precision however small its minority is.
+"""
+
+import numpy as np
+
+from stumpwise.runtime.arrays import Floats
+from stumpwise.runtime.jit import U, inlined, subroutine
+from stumpwise.trees.settings import ERROR, GINI, HAMMING, SQUARED
+from stumpwise.trees.workspace import Desk, Workspace
+
+_TINY = 1e-300
+
+
+@subroutine
+def cost_of_cuts(space: Workspace, desk: Desk, first: int, stop: int) -> None:
+    """Fill `desk.cost[first:stop]`, from the running sums in `desk.left` and from `desk.total`."""
+    criterion, cost = space.criterion, desk.cost[first:stop]
+    size = space.set_size or desk.n_channels
+    for k in range(len(cost)):
+        cost[U(k)] = 0.0
+    for channel in range(0, desk.n_channels, size):
+        one, other = desk.left[channel][first:], desk.left[channel + 1][first:]
+        all_one, all_other = desk.total[channel], desk.total[channel + 1]
+        if criterion == GINI and size == 2:
+            for k in range(len(cost)):
+                a, b = abs(one[U(k)]), abs(other[U(k)])
+                c, d = abs(all_one - a), abs(all_other - b)
+                cost[U(k)] += 2 * (a * b * (c + d) + c * d * (a + b)) / ((a + b) * (c + d) + _TINY)
+        elif criterion == SQUARED:
+            mean = all_other / all_one
+            for k in range(len(cost)):
+                weight, excess = one[U(k)], other[U(k)] - mean * one[U(k)]
+                cost[U(k)] -= excess * excess * all_one / (abs(weight * (all_one - weight)) + _TINY)
+        elif criterion == HAMMING:
+            for k in range(len(cost)):
+                cost[U(k)] -= abs(2 * (other[U(k)] - one[U(k)]) - (all_other - all_one))
+        else:
+            for side in range(2):
+                _add_impurities(criterion, desk, channel, size, side, first, cost)
+
+
+@subroutine
+def _add_impurities(
+    criterion: int, desk: Desk, first_channel: int, size: int, right: int, first: int, cost: Floats
+) -> None:
+    """Add one side's impurity, for any number of classes."""
+    seen, mixed = desk.tallies[0], desk.tallies[1]
+    for k in range(len(cost)):
+        seen[U(k)] = mixed[U(k)] = 0.0
+    for channel in range(first_channel, first_channel + size):
+        left, total = desk.left[channel][first:], desk.total[channel] * right
+        for k in range(len(cost)):
+            mass = abs(total - left[U(k)])
+            seen[U(k)], mixed[U(k)] = _include(criterion, seen[U(k)], mixed[U(k)], mass)
+    for k in range(len(cost)):
+        cost[U(k)] += _impurity(criterion, seen[U(k)], mixed[U(k)])
+
+
+@inlined
+def _include(criterion: int, seen: float, mixed: float, mass: float) -> tuple[float, float]:
+    """Take one more class into two running tallies."""
+    if criterion == GINI:
+        return seen + mass, mixed + seen * mass
+    if criterion == ERROR:
+        return max(seen, mass), mixed + min(seen, mass)
+    # The entropy of this class against the earlier ones: by the chain rule, these add up.
+    rarer, commoner = min(seen, mass), max(seen, mass)
+    if rarer > 0:
+        ratio = rarer / commoner
+        mixed += (seen + mass) * np.log1p(ratio) - rarer * np.log(ratio)
+    return seen + mass, mixed
+
+
+@inlined
+def _impurity(criterion: int, seen: float, mixed: float) -> float:
+    return 2 * mixed / (seen + _TINY) if criterion == GINI else mixed
+
+
+@subroutine
+def cost_of_node(space: Workspace, desk: Desk) -> float:
+    """Return the cost of leaving the node whole, on the scale of `cost_of_cuts`."""
+    criterion, mass, cost = space.criterion, desk.node_mass, 0.0
+    size = space.set_size or desk.n_channels
+    for channel in range(0, desk.n_channels, size):
+        if criterion == HAMMING:
+            cost -= abs(mass[channel + 1] - mass[channel])
+        elif criterion < SQUARED:
+            seen = mixed = 0.0
+            for member in range(channel, channel + size):
+                seen, mixed = _include(criterion, seen, mixed, abs(mass[member]))
+            cost += _impurity(criterion, seen, mixed)
+    return cost
+
+
+@inlined
+def mean_of(space: Workspace, first: float, second: float) -> float:
+    """Return the mean target of two channels: moments, or the masses of classes -1 and +1."""
+    if space.criterion == SQUARED:
+        return second / (first + _TINY)
+    return (second - first) / (second + first + _TINY)

@@ -1,0 +1,116 @@
+"""The best cut of one feature's entries, in the order in which they stand."""
+
+import numpy as np
+
+from stumpwise.runtime.arrays import Floats
+from stumpwise.runtime.jit import U, reordered, subroutine
+from stumpwise.trees.criteria import cost_of_cuts, mean_of
+from stumpwise.trees.settings import HAMMING, SQUARED
+from stumpwise.trees.workspace import NONE, TOLERANCE, Desk, Workspace
+
+
+@subroutine
+def better_cut(
+    space: Workspace, desk: Desk, node: int, feature: int, first: int, penalty: float
+) -> int:
+    """Return the last entry to go left, if that beats `desk.best_cost`, or else NONE.
+
+    Entries before `first` go right. Of tied cuts the earliest wins.
+    """
+    _accumulate(space, desk, first)
+    start, stop = 1 - space.bins.features[feature].categorical, desk.n_entries - 1 + first
+    while start < stop and not _is_large_enough(space, desk, start, False):
+        start += 1
+    while start < stop and not _is_large_enough(space, desk, stop - 1, True):
+        stop -= 1
+    if start >= stop:
+        return NONE
+    cost_of_cuts(space, desk, start, stop)
+    if len(space.monotonic):
+        _forbid_disorder(space, desk, node, space.monotonic[feature], start, stop)
+    lowest = _lowest(desk.cost[start:stop])
+    scale = desk.weight if space.criterion == HAMMING else desk.impurity
+    margin = TOLERANCE * abs(lowest if space.criterion == SQUARED else scale)
+    if not lowest + penalty + margin < desk.best_cost:
+        return NONE
+    desk.best_cost, desk.margin = lowest + penalty, margin
+    while desk.cost[U(start)] > lowest + margin:
+        start += 1
+    return start
+
+
+@subroutine
+def n_summed(space: Workspace, desk: Desk) -> int:
+    """Return the number of channels, those that count rows included."""
+    return desk.n_channels + (desk.n_parts if space.min_leaf > 1 else 0)
+
+
+@subroutine
+def _accumulate(space: Workspace, desk: Desk, first: int) -> None:
+    """Two channels go together, so that neither waits for its own last addition."""
+    pool, step, n_channels = space.pool, U(space.lanes), n_summed(space, desk)
+    for channel in range(0, n_channels, 2):
+        partner = min(channel + 1, n_channels - 1)
+        one, other = U(desk.source[channel]), U(desk.source[partner])
+        left_one, left_other = desk.left[channel], desk.left[partner]
+        sum_one = sum_other = 0.0
+        for k in range(U(first), U(desk.n_entries)):
+            sum_one += pool[one + k * step]
+            sum_other += pool[other + k * step]
+            left_one[k], left_other[k] = sum_one, sum_other
+        desk.total[channel] = sum_one + first * pool[one]
+        desk.total[partner] = sum_other + first * pool[other]
+
+
+@subroutine
+def side_weight(space: Workspace, desk: Desk, cut: int, right: bool) -> float:
+    return _side_sum(desk, 0, desk.n_parts * space.weight_lanes, cut, right)
+
+
+@subroutine
+def _side_sum(desk: Desk, first_channel: int, stop: int, cut: int, right: bool) -> float:
+    total = 0.0
+    for channel in range(U(first_channel), U(stop)):
+        left = desk.left[channel, U(cut)]
+        total += desk.total[channel] - left if right else left
+    return total
+
+
+@subroutine
+def _is_large_enough(space: Workspace, desk: Desk, cut: int, right: bool) -> bool:
+    if space.min_leaf > 1:
+        n_rows = _side_sum(desk, desk.n_channels, desk.n_channels + desk.n_parts, cut, right)
+        if n_rows < space.min_leaf:
+            return False
+    return side_weight(space, desk, cut, right) > desk.least_weight
+
+
+@subroutine
+def entry_weight(space: Workspace, desk: Desk, entry: int) -> float:
+    weight = 0.0
+    for channel in range(desk.n_parts * space.weight_lanes):
+        weight += space.pool[U(desk.source[U(channel)] + entry * space.lanes)]
+    return weight
+
+
+@subroutine
+def _forbid_disorder(
+    space: Workspace, desk: Desk, node: int, direction: int, start: int, stop: int
+) -> None:
+    """Rule out cuts whose means run the wrong way, or leave the node's bounds."""
+    lower, upper = space.nodes[node].lower - TOLERANCE, space.nodes[node].upper + TOLERANCE
+    for k in range(start, stop):
+        one, other = desk.left[0, k], desk.left[1, k]
+        left = mean_of(space, one, other)
+        right = mean_of(space, desk.total[0] - one, desk.total[1] - other)
+        inside = lower <= min(left, right) and max(left, right) <= upper
+        if not inside or direction * (left - right) > TOLERANCE:
+            desk.cost[k] = np.inf
+
+
+@reordered
+def _lowest(costs: Floats) -> float:
+    lowest = np.inf
+    for k in range(len(costs)):
+        lowest = min(lowest, costs[U(k)])
+    return lowest

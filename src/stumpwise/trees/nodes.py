@@ -1,0 +1,133 @@
+"""Making nodes: the root, and the children of those just partitioned."""
+
+from typing import Any
+
+import numpy as np
+
+from stumpwise.runtime.jit import kernel, subroutine
+from stumpwise.trees.histograms import weight_of
+from stumpwise.trees.partition import shift_to_next_list
+from stumpwise.trees.planning import deserves_planes
+from stumpwise.trees.workspace import NOISE_LIMIT, NONE, Workspace
+
+
+@kernel
+def add_nodes(space: Workspace) -> int:
+    """Make the root if there is none, or else the children. Return the tasks that measure them."""
+    space.n_jobs = space.n_plane_jobs = 0
+    if space.n_nodes == 0:
+        _plant(space)
+    else:
+        for index in range(space.first_split, space.split_stop):
+            if space.nodes[index].child != NONE:
+                _add_children(space, index)
+    return space.n_jobs + space.n_plane_jobs * (len(space.bins.blocks) - 1)
+
+
+@subroutine
+def _new_node(space: Workspace, parent: int) -> Any:
+    node = space.nodes[space.n_nodes]
+    space.n_nodes += 1
+    node.parent, node.child, node.split.feature = parent, NONE, NONE
+    node.settled, node.split.gain = False, 0.0
+    if parent == NONE:
+        node.depth, node.lower, node.upper = 0, -np.inf, np.inf
+    else:
+        above = space.nodes[parent]
+        node.depth, node.lower, node.upper = above.depth + 1, above.lower, above.upper
+    return node
+
+
+@subroutine
+def _add_job(space: Workspace, scanned: int, derived: int, parent: int, planed: bool) -> None:
+    job = space.jobs[space.n_jobs]
+    if planed:
+        displaced = space.jobs[space.n_plane_jobs]
+        job.scanned, job.derived, job.parent = (
+            displaced.scanned,
+            displaced.derived,
+            displaced.parent,
+        )
+        job = displaced
+    job.scanned, job.derived, job.parent = scanned, derived, parent
+    space.n_jobs += 1
+    space.n_plane_jobs += planed
+
+
+@subroutine
+def _plant(space: Workspace) -> None:
+    """The root's parts and runs outlive each tree, and so do its planes if they were carried."""
+    space.n_planes = space.n_searches = space.first_new_node = 0
+    space.n_parts, space.n_runs, space.n_leaves = space.n_groups, space.n_root_runs, 1
+    root, n_rows = _new_node(space, NONE), 0
+    root.part, root.part_stop = 0, space.n_groups
+    for part in space.parts[: space.n_groups]:
+        part.count = 0
+        for run in space.runs[part.run : part.run_stop]:
+            part.count += 0 if run.passive else run.stop - run.start
+        n_rows += part.count
+    root.planed = deserves_planes(space, n_rows, n_rows, space.n_groups)
+    space.n_planes = space.n_groups
+    for index in range(space.n_groups):
+        part = space.parts[index]
+        part.plane = part.all_plane = index
+        part.all_count = part.count
+        if not space.carried or part.noise > NOISE_LIMIT * weight_of(space, space.mass[index]):
+            _add_job(space, index, NONE, NONE, root.planed)
+    space.carried = False
+
+
+@subroutine
+def _add_children(space: Workspace, index: int) -> None:
+    parent = space.nodes[index]
+    left, right = _new_node(space, index), _new_node(space, index)
+    n_left = _add_parts(space, parent, left, False)
+    n_right = _add_parts(space, parent, right, True)
+    final = left.depth >= space.max_depth or space.n_leaves >= space.max_leaves
+    planed = parent.planed and (space.carrying or not final)
+    if planed:
+        n_parts = parent.part_stop - parent.part
+        planed = deserves_planes(space, max(n_left, n_right), min(n_left, n_right) // 2, n_parts)
+    left.planed = right.planed = planed
+
+    on_left, on_right = left.part, right.part
+    for whole in range(parent.part, parent.part_stop):
+        group = space.parts[whole].group
+        in_left = on_left < left.part_stop and space.parts[on_left].group == group
+        in_right = on_right < right.part_stop and space.parts[on_right].group == group
+        heir = on_left if in_left else on_right
+        if in_left and in_right:
+            left_is_smaller = space.parts[on_left].count <= space.parts[on_right].count
+            scanned, heir = (on_left, on_right) if left_is_smaller else (on_right, on_left)
+            space.parts[scanned].plane = space.parts[scanned].all_plane = space.n_planes
+            space.n_planes += planed
+            _add_job(space, scanned, heir, whole, planed)
+        if in_left or in_right:
+            space.parts[heir].plane = space.parts[heir].all_plane = space.parts[whole].plane
+            space.parts[heir].noise = space.parts[whole].noise
+            for lane in range(space.lanes):
+                space.mass[heir, lane] = space.mass[whole, lane]
+        on_left += in_left
+        on_right += in_right
+
+
+@subroutine
+def _add_parts(space: Workspace, parent: Any, child: Any, right: bool) -> int:
+    """Give a child its side of each of the parent's runs, and return its number of rows."""
+    child.part, n_rows = space.n_parts, 0
+    for whole in space.parts[parent.part : parent.part_stop]:
+        part = space.parts[space.n_parts]
+        part.group, part.run, part.count = whole.group, space.n_runs, 0
+        for old in space.runs[whole.run : whole.run_stop]:
+            run = space.runs[space.n_runs]
+            run.stripe, run.passive, shift = old.stripe, old.passive, shift_to_next_list(space, old)
+            run.start = shift + (old.middle if right else old.start)
+            run.stop = shift + (old.stop if right else old.middle)
+            space.n_runs += run.start < run.stop
+            part.count += 0 if run.passive else run.stop - run.start
+        part.run_stop, part.all_count = space.n_runs, part.count
+        # Machines that share a tree keep empty parts, so that all have the same ones.
+        space.n_parts += part.run < part.run_stop or space.shared != 0
+        n_rows += part.count
+    child.part_stop = space.n_parts
+    return n_rows

@@ -1,0 +1,83 @@
+"""Sending each row of a split node left or right."""
+
+from typing import Any
+
+import numpy as np
+
+from stumpwise.runtime.arrays import Array
+from stumpwise.runtime.crew import Task
+from stumpwise.runtime.jit import U, inlined, subroutine
+from stumpwise.trees.binning import BYTES, WIDE
+from stumpwise.trees.workspace import NONE, Workspace
+
+
+@inlined
+def shift_to_next_list(space: Workspace, run: Any) -> int:
+    """The root's list is kept, and the other two take turns."""
+    n_rows = space.bins.n_rows
+    return -n_rows if run.start >= 2 * n_rows else n_rows
+
+
+@Task
+def partition(space: Workspace, stripe: int, thread: int) -> None:
+    """Part each chained run of a stripe into the next list, left rows first."""
+    bins, first_row = space.bins, space.stripes[stripe].start
+    index = space.stripes[stripe].first_run
+    while index != NONE:
+        run = space.runs[index]
+        split = space.nodes[run.node].split
+        feature = bins.features[split.feature]
+        rows, out = (
+            space.lists[run.start : run.stop],
+            space.lists[run.start + shift_to_next_list(space, run) :],
+        )
+        members = space.sets[split.set] if feature.categorical else space.sets[0][:0]
+        if feature.layout == BYTES:
+            cells = bins.narrow[feature.start + first_row * feature.stride :]
+            n_left = _part(cells, feature.stride, rows, split, members, out)
+        else:
+            if feature.layout == WIDE:
+                column = bins.wide[feature.start + first_row :]
+            else:
+                column = space.desks[thread].column
+                _unpack(space, feature, run, column)
+            n_left = _part(column, 1, rows, split, members, out)
+        run.middle = run.start + n_left
+        index = run.next
+
+
+@subroutine
+def _part(
+    cells: Array, stride: int, rows: Array, split: Any, members: Array, out: Array
+) -> np.int64:
+    """Each row is written to both ends, and one end moves on: there is no branch to mispredict."""
+    # Subtracting 1 takes the missing bin, 0, round to the largest number.
+    shift = U(1 - split.missing_left)
+    cut, listed_go_left = U(split.cut) - shift, U(1 - split.missing_left)
+    low, high = U(0), U(len(rows) - 1)
+    for k in range(len(rows)):
+        row = rows[U(k)]
+        found = U(cells[U(row) * U(stride)])
+        if len(members):
+            right = (members[found >> U(6)] >> (found & U(63))) & U(1) ^ listed_go_left
+        else:
+            right = U(found - shift > cut)
+        out[low] = out[high] = row
+        low, high = low + U(1) - right, high - right
+    return np.int64(low)
+
+
+@subroutine
+def _unpack(space: Workspace, feature: Any, run: Any, column: Array) -> None:
+    """Write a sparse feature's bins for the rows of a run."""
+    stripe, stored_rows = space.stripes[run.stripe], space.bins.sparse_rows
+    for row in space.lists[run.start : run.stop]:
+        column[row] = feature.zero_bin
+    at = feature.start
+    beyond = stop = feature.start + feature.stride
+    while at < beyond:
+        middle = (at + beyond) // 2
+        at, beyond = (middle + 1, beyond) if stored_rows[middle] < stripe.start else (at, middle)
+    while at < stop and stored_rows[U(at)] < stripe.stop:
+        column[U(stored_rows[U(at)] - stripe.start)] = space.bins.wide[U(at)]
+        at += 1
