@@ -5,7 +5,7 @@ import numpy as np
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.jit import U, kernel
 
-_BLOCK = 64
+_BLOCK = 512
 
 
 def median_ranks(ranks: Floats, coefs: Floats, n_ranks: int) -> Integers:
@@ -13,8 +13,8 @@ def median_ranks(ranks: Floats, coefs: Floats, n_ranks: int) -> Integers:
 
     `ranks` is (n_rows, n_members), and holds whole numbers below `n_ranks`.
     """
-    medians = np.zeros(len(ranks), np.int64)
-    by_member = np.ascontiguousarray(ranks.T, np.int64)
+    medians = np.zeros(len(ranks), np.int32)
+    by_member = np.ascontiguousarray(ranks.T, np.int32)
     _bisect(by_member, coefs.copy(), (n_ranks - 1).bit_length(), medians, np.empty(_BLOCK))
     return medians
 
@@ -28,13 +28,13 @@ def _bisect(ranks: Integers, coefs: Floats, n_bits: int, medians: Integers, belo
     for start in range(0, len(medians), _BLOCK):
         n_rows = min(_BLOCK, len(medians) - start)
         for bit in range(n_bits - 1, -1, -1):
-            step = 1 << bit
             for r in range(n_rows):
+                medians[U(start + r)] += 1 << bit
                 below[U(r)] = 0
             for t in range(len(coefs)):
                 coef = coefs[t]
                 for r in range(n_rows):
-                    is_below = ranks[U(t), U(start + r)] < medians[U(start + r)] + step
+                    is_below = ranks[U(t), U(start + r)] < medians[U(start + r)]
                     below[U(r)] += coef if is_below else 0.0
             for r in range(n_rows):
-                medians[U(start + r)] += step if below[U(r)] < half else 0
+                medians[U(start + r)] -= 0 if below[U(r)] < half else 1 << bit
