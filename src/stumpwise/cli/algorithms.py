@@ -20,6 +20,8 @@ ALGORITHMS: dict[str, tuple[str, dict[str, Any]]] = {
     "lp": ("LPBoostClassifier", {}),
     "r2": ("AdaBoostRegressor", {}),
 }
+# The class keeps scikit-learn's defaults, whose shallow trees fit most tables badly.
+USUAL_REGRESSION = {"n_estimators": 100, "max_depth": 12}
 SYNONYMS = {"adaboost": "discrete", "samme": "discrete", "samme.r": "real", "adaboost.m1": "m1"}
 
 
@@ -53,7 +55,7 @@ def make_estimator(name: str | None, task: str, settings: dict[str, Any]) -> tup
     from stumpwise.formats.tables.words import suggestion
 
     if name is None and task == "number":
-        name = "r2"
+        name, settings = "r2", USUAL_REGRESSION | settings
     elif name is None:
         takes = (
             _estimator("auto").get_params().keys()

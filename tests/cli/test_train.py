@@ -1,0 +1,150 @@
+import json
+import re
+import signal
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from sklearn import metrics
+
+import stumpwise
+from stumpwise.cli import progress
+from stumpwise.cli.algorithms import ALGORITHMS
+
+PENGUINS = Path(__file__).parents[2] / "examples" / "penguins.csv"
+QUICK = ["--rounds", 20, "--depth", 2]
+
+
+def figures(text, name):
+    """Return the model's figure and the baseline's."""
+    return [
+        float(x.strip("%").replace(",", ""))
+        for x in re.search(rf"^  {name}  (.*)", text, re.M)[1].split()
+    ]
+
+
+def test_the_default_trains_measures_and_saves(run):
+    out = run("train", PENGUINS, "--target", "species", "-o", "m").out
+    assert "'species' is a class, one of 3" in out
+    assert re.search(r"sex +category +11 +2: female, male", out)
+    assert "68 held-out rows" in out
+    ours, baseline = figures(out, "accuracy")
+    assert ours > 94
+    assert baseline == pytest.approx(100 * 152 / 344, abs=1.5)
+    assert "fitted to 344 rows" in out
+    penguins = pd.read_csv(PENGUINS)
+    assert stumpwise.load("m").score(penguins, penguins["species"]) > 0.97
+
+
+@pytest.mark.parametrize("algorithm", ["discrete", "real", "gentle", "m1", "logit", "mh"])
+def test_every_classifier_is_reached(run, algorithm):
+    out = run("train", PENGUINS, "-t", "sex", "-a", algorithm, *QUICK, "-o", "m").out
+    assert figures(out, "accuracy")[0] > 78
+    assert type(stumpwise.load("m")).__name__ == ALGORITHMS[algorithm][0]
+
+
+def test_regression_agrees_with_scikit_learns_metrics(run):
+    out = run("train", PENGUINS, "-t", "body_mass_g", "-o", "m").out
+    assert "'body_mass_g' is a number" in out
+    assert figures(out, "R2")[0] > 0.75
+    penguins = pd.read_csv(PENGUINS).dropna(subset="body_mass_g")
+    expected = metrics.mean_absolute_error(
+        penguins["body_mass_g"], stumpwise.load("m").predict(penguins)
+    )
+    assert json.loads(run("evaluate", "m", PENGUINS, "--json").out)["mae"] == pytest.approx(
+        expected
+    )
+
+
+def test_a_split_and_weights_give_the_model_and_the_figures_of_python(run):
+    table = pd.read_csv(PENGUINS).dropna(subset="sex")
+    rows = np.arange(len(table))
+    table.assign(w=rows % 4, split=np.where(rows % 3, "train", "test")).to_csv("t.csv", index=False)
+    out = run(
+        "train", "t.csv", "-t", "sex", "--weight", "w", "--set", "algorithm=real", *QUICK, "-o", "m"
+    ).out
+    y, train = table.pop("sex"), rows % 3 > 0
+    expected = stumpwise.AdaBoostClassifier(
+        algorithm="real", n_estimators=20, max_depth=2, random_state=0
+    )
+    expected.fit(table[train], y[train], sample_weight=rows[train] % 4)
+    assert_allclose(stumpwise.load("m").predict_proba(table), expected.predict_proba(table))
+    X, y = table[~train], y[~train]
+    accuracy = expected.score(X, y, sample_weight=rows[~train] % 4)
+    assert figures(out, "accuracy")[0] == pytest.approx(100 * accuracy, abs=0.01)
+    measured = json.loads(run("evaluate", "m", "t.csv", "--json").out)
+    assert measured["rows"] == len(y)
+    assert measured["log_loss"] == pytest.approx(metrics.log_loss(y, expected.predict_proba(X)))
+    assert measured["auc"] == pytest.approx(metrics.roc_auc_score(y, expected.decision_function(X)))
+    assert measured["balanced_accuracy"] == pytest.approx(
+        metrics.balanced_accuracy_score(y, expected.predict(X))
+    )
+
+
+def test_the_held_out_rows_take_no_part_in_the_fit(run):
+    rng = np.random.default_rng(0)
+    pd.DataFrame(rng.random((500, 4))).assign(y=rng.integers(2, size=500)).to_csv(
+        "noise.csv", index=False
+    )
+    out = run("train", "noise.csv", "--rounds", 50, "--depth", 6, "-o", "m").out
+    assert figures(out, "accuracy")[0] < 65
+    assert figures(run("evaluate", "m", "noise.csv").out, "accuracy")[0] > 95
+
+
+def test_ids_and_giveaways_are_pointed_out(run):
+    table = pd.read_csv(PENGUINS)
+    table = table.assign(tag_id=table.index, ring=table.index * 3, code=table["species"].str[:2])
+    table.sample(frac=1, random_state=0).assign(ring=table.index * 3).to_csv("t.csv", index=False)
+    result = run("train", "t.csv", "-t", "species", *QUICK)
+    assert re.search("tag_id +left out +an id", result.out)
+    findings = re.findall(r"warning: column '(\w+)' (looks|gives)", result.err)
+    assert findings == [("ring", "looks"), ("code", "gives")]
+
+
+@pytest.mark.parametrize(("after_calls", "n_trees", "n_rows"), [(7, 7, 266), (25, 20, 266)])
+def test_ctrl_c_keeps_the_rounds_so_far(run, monkeypatch, after_calls, n_trees, n_rows):
+    calls, update = iter(range(1, 99)), progress.Watcher.__call__
+
+    def interrupting(watcher, state):
+        if next(calls) == after_calls:
+            signal.raise_signal(signal.SIGINT)
+        return update(watcher, state)
+
+    monkeypatch.setattr(progress.Watcher, "__call__", interrupting)
+    earlier = signal.getsignal(signal.SIGINT)
+    out = run("train", PENGUINS, "-t", "sex", *QUICK, "-o", "m", code=130).out
+    assert f"fitted to {n_rows} rows" in out
+    assert len(stumpwise.load("m").estimators_) == n_trees
+    assert signal.getsignal(signal.SIGINT) is earlier
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["absent.csv", "-t", "y"], "absent.csv: No such file"),
+        ([".", "-t", "y"], "Is a directory"),
+        ([PENGUINS], "name the column to predict with --target; there are 'species', 'island'"),
+        ([PENGUINS, "-t", "speceis"], "no column 'speceis'; did you mean 'species'?"),
+        ([PENGUINS, "-t", "sex", "--ignore", "sex"], "cannot be both"),
+        ([PENGUINS, "-t", "sex", "-a", "r2"], "line 2, column 'sex': 'male' is not a number"),
+        ([PENGUINS, "-t", "body_mass_g", "-a", "real"], "the target is a number"),
+        ([PENGUINS, "-t", "sex", "-a", "best"], "no algorithm 'best'"),
+        ([PENGUINS, "-t", "sex", "--set", "max_dept=3"], "did you mean 'max_depth'?"),
+        ([PENGUINS, "-t", "sex", "--learning-rate", "-1"], "learning_rate"),
+        ([PENGUINS, "-t", "sex", "--rounds", "many"], "--rounds"),
+        ([PENGUINS, "-t", "sex", "--type", "year"], "--type takes NAME=VALUE"),
+        ([PENGUINS, "-t", "sex", "--encoding", "klingon"], "cannot be read as klingon"),
+        ([PENGUINS, "-t", "sex", "-o", "absent/m"], "the folder absent does not exist"),
+        (["t.csv", "-t", "sex", "-o", "./t.csv"], "is an input"),
+        ([PENGUINS, "-t", "sex", "-o", "t.csv"], "looks like a table"),
+    ],
+)
+def test_a_mistake_is_one_plain_line(run, arguments, message):
+    Path("t.csv").write_bytes(PENGUINS.read_bytes())
+    err = run("train", *arguments, code=2 if message == "--rounds" else 1).err
+    (line,) = [line for line in err.splitlines() if not line.startswith("note: ")]
+    assert line.startswith("error: ")
+    assert message in line
+    assert Path("t.csv").read_bytes() == PENGUINS.read_bytes()
