@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from stumpwise.formats.container import PathLike
 from stumpwise.formats.onnx_graph import Graph
 from stumpwise.formats.onnx_trees import combined_scores
 from stumpwise.inputs.schema import Column, Schema
@@ -12,6 +13,7 @@ from stumpwise.model.abilities import trees_for
 from stumpwise.model.link import Link
 from stumpwise.model.model import Model
 from stumpwise.model.target import Target
+from stumpwise.runtime.atomic import replacing
 
 
 def to_onnx(model: Model) -> Any:
@@ -28,6 +30,14 @@ def to_onnx(model: Model) -> Any:
     names = [str(column.name) for column in model.schema.columns]
     classes = [str(label) for label in target.classes]
     return graph.model({"columns": json.dumps(names), "classes": json.dumps(classes)})
+
+
+def write_onnx(model: Model, path: PathLike) -> Any:
+    """Write the file atomically, and return what it holds."""
+    exported = to_onnx(model)
+    with replacing(path) as file:
+        file.write(exported.SerializeToString())
+    return exported
 
 
 def _cells(graph: Graph, schema: Schema) -> str:

@@ -72,6 +72,20 @@ class Graph:
         return name
 
 
+def signature(model: Any) -> list[tuple[str, str, str]]:
+    """Return the role, the name and the type of each of a model's inputs and outputs."""
+    return [
+        (role, value.name, _type_text(value.type.tensor_type))
+        for role, values in (("input", model.graph.input), ("output", model.graph.output))
+        for value in values
+    ]
+
+
+def _type_text(tensor: Any) -> str:
+    shape = ", ".join(str(size.dim_param or size.dim_value) for size in tensor.shape.dim)
+    return f"{onnx.TensorProto.DataType.Name(tensor.elem_type).lower()}[{shape}]"
+
+
 def _rows_of(name: str, dtype: Any, shape: Iterable[int]) -> Any:
     return onnx.helper.make_tensor_value_info(name, _element_type(dtype), ["rows", *shape])
 

@@ -6,7 +6,14 @@ from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.model import Model
 
 Purpose = Literal[
-    "saving", "exporting", "printing", "pruning", "explaining", "a scorecard", "early exit"
+    "saving",
+    "exporting",
+    "printing",
+    "plotting effects",
+    "pruning",
+    "explaining",
+    "a scorecard",
+    "early exit",
 ]
 _NEEDS_A_SUM = ("explaining", "a scorecard")
 
