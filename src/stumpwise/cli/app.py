@@ -17,6 +17,8 @@ COMMANDS = [
     "train",
     "predict",
     "evaluate",
+    "report",
+    "export",
     "detect",
 ]
 
