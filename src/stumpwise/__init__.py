@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from stumpwise.boosters.losses import MarginLoss as MarginLoss
     from stumpwise.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
+    from stumpwise.estimators.auto.classifier import AutoBoostClassifier as AutoBoostClassifier
     from stumpwise.estimators.classifier import BoostingClassifier as BoostingClassifier
     from stumpwise.estimators.loading import load as load
     from stumpwise.estimators.logitboost import LogitBoostClassifier as LogitBoostClassifier
@@ -17,6 +18,7 @@ _HOMES = {
     "AdaBoostClassifier": "estimators.adaboost",
     "AdaBoostMHClassifier": "estimators.mh",
     "AdaBoostRegressor": "estimators.regressor",
+    "AutoBoostClassifier": "estimators.auto.classifier",
     "BoostingClassifier": "estimators.classifier",
     "LogitBoostClassifier": "estimators.logitboost",
     "MarginLoss": "boosters.losses",

@@ -1,0 +1,1 @@
+"""AutoBoostClassifier: cross-validate a few kinds of boosting, and blend them."""

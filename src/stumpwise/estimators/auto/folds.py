@@ -1,0 +1,77 @@
+"""The distinct rows of a problem, and which of them each fold holds out."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from stumpwise.boosting.rows import Rows
+from stumpwise.estimators.problem import Problem
+from stumpwise.inputs.table import SparseTable, Table
+from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.threads import spans
+
+_CELLS_AT_ONCE = 1 << 16
+# Where more than this share of the repeated rows differ in their labels, they are no copies, but
+# separate cases in a table of few possible rows, which new rows will repeat as well.
+_DISAGREEING = 0.1
+
+
+def distinct_rows(problem: Problem, seed: int, n_threads: int) -> Rows:
+    """Return the rows shuffled within each class, with copies merged into one heavier row.
+
+    A copy on each side of a fold would reward learning by heart. The shuffle follows the rows'
+    contents, so their order in the table does not matter.
+    """
+    rows = problem.rows(n_threads)
+    hashes = _row_hashes(problem.table, seed)[rows.order]
+    ranking = np.lexsort((hashes, rows.y))
+    hashes, y = hashes[ranking], rows.y[ranking]
+    firsts = np.flatnonzero(np.append(True, (hashes[1:] != hashes[:-1]) | (y[1:] != y[:-1])))
+    n_repeated, n_disagreeing = _n_repeated(hashes), _n_repeated(hashes[firsts])
+    if n_disagreeing > _DISAGREEING * n_repeated:
+        ranking = np.lexsort((np.random.default_rng(seed).random(len(y)), rows.y))
+        firsts = np.arange(len(y))
+    weights = np.add.reduceat(rows.weights[ranking], firsts)
+    return replace(rows, order=rows.order[ranking[firsts]], y=y[firsts], weights=weights)
+
+
+def held_out_masks(rows: Rows, n_parts: int, n_folds: int) -> list[Array]:
+    """Deal each class into parts, and return the first few. A class's only row is in none."""
+    parts = np.where(rows.class_sizes[rows.y] > 1, np.arange(len(rows)) % n_parts, -1)
+    return [parts == part for part in np.unique(parts[parts >= 0])[:n_folds]]
+
+
+def some_of(rows: Rows, chosen: Array) -> Rows:
+    weights = rows.weights[chosen]
+    return replace(
+        rows, order=rows.order[chosen], y=rows.y[chosen], weights=weights / weights.sum()
+    )
+
+
+def table_weights(rows: Rows) -> Floats:
+    """Return a weight for every row of the table: the same for all of these, or else zero."""
+    weights = np.zeros(rows.table.n_rows)
+    weights[rows.order] = 1
+    return weights
+
+
+def _n_repeated(hashes: Integers) -> int:
+    return int((np.unique(hashes, return_counts=True)[1] > 1).sum())
+
+
+def _row_hashes(table: Table, seed: int) -> Array:
+    salts = np.random.default_rng(seed).integers(2**64, size=table.n_columns, dtype=np.uint64) | 1
+    if isinstance(table, SparseTable):
+        matrix = table.matrix
+        sums = np.append(np.uint64(0), _mixed(matrix.data, salts[matrix.indices]).cumsum())
+        return np.diff(sums[matrix.indptr])
+    pieces = spans(table.n_rows, 1 + _CELLS_AT_ONCE // table.n_columns)
+    return np.concatenate([_mixed(table.block(span), salts).sum(axis=1) for span in pieces])
+
+
+def _mixed(cells: Array, salts: Array) -> Array:
+    """Scramble each cell's bits. Zero stays zero, so a sparse table hashes like a dense one."""
+    bits = np.add(cells, 0.0, dtype=np.float64).view(np.uint64)
+    for _ in range(2):
+        bits = (bits ^ bits >> 32) * salts
+    return bits ^ bits >> 32

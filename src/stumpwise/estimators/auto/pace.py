@@ -1,0 +1,47 @@
+"""The progress of a search, and when it has to stop."""
+
+import math
+import time
+from collections.abc import Callable
+
+import numpy as np
+
+from stumpwise.boosting.validation import Progress
+
+
+class Pace:
+    """Counts rounds against a plan, tells the callback, and watches the clock.
+
+    The plan is of the most rounds there can be, so the count jumps where a stage ends early.
+    """
+
+    def __init__(
+        self, time_limit: float | None, callback: Callable[[Progress], object] | None
+    ) -> None:
+        self._callback, self._end = callback, time.perf_counter() + (time_limit or math.inf)
+        self.n_rounds = self._round = self._stage_stop = 0
+        self.loss: float | None = None
+        self.interrupted = self.hurried = False
+
+    @property
+    def seconds_left(self) -> float:
+        return 0.0 if self.interrupted else self._end - time.perf_counter()
+
+    def begin_stage(self, most_rounds: int, share_of_time: float) -> None:
+        self._round, self._stage_stop = self._stage_stop, self._stage_stop + most_rounds
+        self._stage_end = time.perf_counter() + share_of_time * self.seconds_left
+
+    def is_over(self) -> bool:
+        """Tell whether the stage must end."""
+        is_late = time.perf_counter() >= self._stage_end
+        self.hurried |= is_late
+        return self.interrupted or is_late
+
+    def count_round(self) -> bool:
+        """Take note of one more round, and tell whether the stage must end."""
+        self._round += 1
+        if self._callback and not self.interrupted:
+            progress = Progress(self._round, self.n_rounds, math.nan, math.nan, self.loss)
+            answer = self._callback(progress)
+            self.interrupted = answer is True or answer is np.True_
+        return self.is_over()
