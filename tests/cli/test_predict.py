@@ -153,9 +153,7 @@ def test_evaluate_counts_an_unknown_class_as_an_error(run, model):
 
 
 def test_standard_input_is_predicted_without_scikit_learn(model):
-    code = (
-        "import sys, stumpwise.cli as c; c.main(sys.argv[1:]); assert 'sklearn' not in sys.modules"
-    )
+    code = "import sys, stumpwise.cli as c; c.main(); assert 'sklearn' not in sys.modules"
     command = [sys.executable, "-c", code, "predict", model, "-"]
     out = subprocess.check_output(command, input=PENGUINS.read_bytes())
     assert out.decode().split() == ["prediction", *stumpwise.load(model).predict(TABLE)]

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from stumpwise.cli.messages import say
+from stumpwise.cli.startup import tune_process
 
 # The module stumpwise.cli.NAME holds NAME: a function, or a Typer app if it has subcommands.
 # `--help` imports them all, so each imports NumPy and the rest of the package inside its function.
@@ -25,6 +26,8 @@ COMMANDS = [
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit code."""
+    if arguments is None:
+        tune_process(sys.argv[1:])
     arguments = list(sys.argv[1:] if arguments is None else arguments) or ["--help"]
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has every letter

@@ -6,9 +6,9 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from itertools import islice
 
-import clevercsv
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.csv
 
 from stumpwise.formats.tables.header import HEAD_ROWS, find_layout
@@ -44,8 +44,12 @@ def _delimiter(file: PlainFile) -> str:
     sample = "\n".join(lines[-(DIALECT_SAMPLE // max(map(len, lines), default=1)) :])
     # Spaces abound inside cells, so they are a candidate only where the others are scarce.
     are_scarce = 2 * sum(bool(re.search("[,;|]|\t.*\t", line)) for line in lines) <= len(lines)
-    candidates = [delimiter for delimiter in DELIMITERS if delimiter != " " or are_scarce]
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=candidates)
+    candidates = [mark for mark in DELIMITERS if mark in sample and (mark != " " or are_scarce)]
+    if len(candidates) == 1 and not are_scarce:
+        return candidates[0]
+    import clevercsv  # slow to import, and most files leave nothing to choose
+
+    dialect = clevercsv.Sniffer().sniff(sample, delimiters=candidates or [","])
     return dialect.delimiter if dialect and dialect.delimiter else ","
 
 
@@ -139,7 +143,7 @@ def _has_odd_quoting(column: pa.Array) -> bool:
     text = column.buffers()[2].to_pybytes()
     if b"\n" in text or b"\r" in text:
         return True
-    return b' "' in text and any(re.match(' +"', cell or "") for cell in column.to_pylist())
+    return b'"' in text and pc.any(pc.match_substring_regex(column, '^ +"')).as_py()
 
 
 def _raggedness(line: int, cells: list[str], header: list[str]) -> str:
