@@ -7,6 +7,7 @@ if TYPE_CHECKING:
     from stumpwise.boosters.losses import MarginLoss as MarginLoss
     from stumpwise.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from stumpwise.estimators.auto.classifier import AutoBoostClassifier as AutoBoostClassifier
+    from stumpwise.estimators.brownboost import BrownBoostClassifier as BrownBoostClassifier
     from stumpwise.estimators.classifier import BoostingClassifier as BoostingClassifier
     from stumpwise.estimators.loading import load as load
     from stumpwise.estimators.logitboost import LogitBoostClassifier as LogitBoostClassifier
@@ -20,6 +21,7 @@ _HOMES = {
     "AdaBoostRegressor": "estimators.regressor",
     "AutoBoostClassifier": "estimators.auto.classifier",
     "BoostingClassifier": "estimators.classifier",
+    "BrownBoostClassifier": "estimators.brownboost",
     "LogitBoostClassifier": "estimators.logitboost",
     "MarginLoss": "boosters.losses",
     "load": "estimators.loading",

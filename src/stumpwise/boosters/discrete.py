@@ -18,6 +18,7 @@ from stumpwise.boosting.booster import (
 from stumpwise.boosting.distributions import ClassWeights
 from stumpwise.boosting.learner import Learner
 from stumpwise.boosting.rows import Rows
+from stumpwise.boosting.tally import Tally
 from stumpwise.runtime.arrays import Floats
 
 
@@ -35,25 +36,24 @@ class Discrete(Booster):
     def rounds(self, rows: Rows, learner: Learner, past: Past | None) -> Rounds:
         k = 2 if self.m1 else rows.n_classes
         weights = ClassWeights(rows, self._margins(rows, past) if past else None)
-        all_alphas = float(past.ensemble.coefs.sum()) if past else 0.0
+        tally = Tally(rows, learner, past)
         while True:
             h = learner.fit(weights)
             if h.error >= 1 - 1 / k - NO_EDGE:
                 if learner.may_draw_again():
                     continue
                 return StopReason.NO_EDGE
-            alpha = step_for(h.error, all_alphas, k - 1)
             if h.error == 0:
+                alpha = tally.closing_step(by_label=rows.n_classes == 2)
                 normaliser = exp(-2 * alpha * (k - 1) / k)
                 yield Round([h.voter()], [alpha], 0.0, normaliser, weights.loss * normaliser)
                 return StopReason.PERFECT
-            alpha *= self.learning_rate
+            alpha = self.learning_rate * step_for(h.error, odds_of_chance=k - 1)
             if alpha > LARGEST_STEP:
                 return StopReason.DIVERGED
             wrong, right = exp(2 * alpha / k), exp(-2 * alpha * (k - 1) / k)
             normaliser = weights.rescale(h, np.where(h.wrong, wrong, right))
-            all_alphas += alpha
-            yield Round([h.voter()], [alpha], h.error, normaliser, weights.loss)
+            yield Round([tally.add(h.voter(), alpha)], [alpha], h.error, normaliser, weights.loss)
 
     def row_weights(self, rows: Rows, past: Past) -> Floats:
         return ClassWeights(rows, self._margins(rows, past)).lanes[:, 0]

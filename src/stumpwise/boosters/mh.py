@@ -18,6 +18,7 @@ from stumpwise.boosting.booster import (
 from stumpwise.boosting.distributions import LabelWeights
 from stumpwise.boosting.learner import Learner
 from stumpwise.boosting.rows import Rows
+from stumpwise.boosting.tally import Tally
 from stumpwise.runtime.arrays import Floats
 
 
@@ -30,7 +31,7 @@ class MH(Booster):
 
     def rounds(self, rows: Rows, learner: Learner, past: Past | None) -> Rounds:
         weights = self._weights(rows, past)
-        all_alphas = float(past.ensemble.coefs.sum()) if past else 0.0
+        tally = Tally(rows, learner, past)
         while True:
             h = learner.fit(weights)
             error = h.error_of(h.signs)
@@ -38,23 +39,26 @@ class MH(Booster):
                 if learner.may_draw_again():
                     continue
                 return StopReason.NO_EDGE
-            alpha = step_for(error, all_alphas)
             if error == 0:
+                alpha = tally.closing_step(by_label=True)
                 yield Round([h.voter()], [alpha], 0.0, exp(-alpha), weights.loss * exp(-alpha))
                 return StopReason.PERFECT
-            alpha *= self.learning_rate
+            alpha = self.learning_rate * step_for(error)
             if alpha > LARGEST_STEP:
                 return StopReason.DIVERGED
             normaliser = weights.rescale_by_outputs(h, alpha * h.signs)
-            all_alphas += alpha
-            yield Round([h.voter()], [alpha], error, normaliser, weights.loss)
+            yield Round([tally.add(h.voter(), alpha)], [alpha], error, normaliser, weights.loss)
 
     def row_weights(self, rows: Rows, past: Past) -> Floats:
         return self._weights(rows, past).lanes.sum(axis=1)
 
     def _weights(self, rows: Rows, past: Past | None) -> LabelWeights:
-        n_labels, scores = rows.signs.shape[1], past.scores(rows) if past else None
-        if rows.y.ndim == 2 or n_labels == 1:
-            return LabelWeights(rows, 1 / n_labels, scores)
-        # A row's one class starts with as much weight as all the others together.
-        return LabelWeights(rows, np.where(rows.signs > 0, 0.5, 0.5 / (n_labels - 1)), scores)
+        return LabelWeights(rows, label_shares(rows), past.scores(rows) if past else None)
+
+
+def label_shares(rows: Rows) -> Floats | float:
+    """Share out a row's weight. Its one class gets as much as all the others together."""
+    n_labels = rows.signs.shape[1]
+    if rows.y.ndim == 2 or n_labels == 1:
+        return 1 / n_labels
+    return np.where(rows.signs > 0, 0.5, 0.5 / (n_labels - 1))

@@ -82,7 +82,7 @@ class Booster(ABC):
         return LabelWeights(rows, 1 / rows.signs.shape[1], past.scores(rows)).lanes.sum(axis=1)
 
 
-def step_for(error: float, earlier_steps: float, odds_of_chance: float = 1.0) -> float:
+def step_for(error: float, earlier_steps: float = 0.0, odds_of_chance: float = 1.0) -> float:
     """Return ln((1 - e) / e) / 2; where that is infinite, enough to outvote all earlier rounds."""
     if error <= 0:
         return earlier_steps + 0.5

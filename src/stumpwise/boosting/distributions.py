@@ -140,6 +140,14 @@ class LabelWeights(ExponentialWeights):
     def __init__(self, rows: Rows, shares: Floats | float, scores: Floats | None = None) -> None:
         signs = rows.signs
         super().__init__(rows, 2 * signs.shape[1])
-        sides = np.stack([signs < 0, signs > 0], axis=2)
-        weights = (sides * (rows.weights[:, None] * shares)[:, :, None]).reshape(self.stats.shape)
-        self._start(weights, None if scores is None else (signs * scores).repeat(2, axis=1))
+        self._sides = np.stack([signs < 0, signs > 0], axis=2).reshape(self.stats.shape)
+        weights = np.broadcast_to(rows.weights[:, None] * shares, signs.shape).repeat(2, axis=1)
+        margins = None if scores is None else (signs * scores).repeat(2, axis=1)
+        self._start(weights * self._sides, margins)
+
+    def assign(self, weights: Floats) -> None:
+        """Set the (rows, labels) weights, for algorithms that do not work by factors."""
+        for side in range(2):
+            np.multiply(weights, self._sides[:, side::2], out=self.lanes[:, side::2])
+        self.rescaled = False
+        self.edition += 1
