@@ -51,16 +51,18 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
     def lanes(array: Any, index: Any, kind: Any = _WORDS) -> Any:
         return builder.bitcast(builder.gep(array, [index]), kind.as_pointer())
 
-    def loop(depth: int) -> None:
+    def loop(depth: int, masked: bool) -> None:
         n_tests = 2**depth - 1
         columns = [builder.gep(keys, [item(offsets, field("slots", i))]) for i in range(n_tests)]
         thresholds = [_spread(builder, field("thresholds", i)) for i in range(n_tests)]
+        masks = [_spread(builder, field("masks", i)) for i in range(n_tests if masked else 0)]
         ends = [_spread(builder, field("ends", i << HEAD_DEPTH - depth)) for i in range(2**depth)]
 
         def end_below(node: int, row: Any) -> Any:
             if node >= n_tests:
                 return ends[node - n_tests]
             key = builder.load(lanes(columns[node], row), align=8)
+            key = builder.and_(key, masks[node]) if masked else key
             right = builder.icmp_signed(">", key, thresholds[node])
             return builder.select(right, end_below(2 * node + 2, row), end_below(2 * node + 1, row))
 
@@ -73,12 +75,17 @@ def _generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Non
 
     # One loop for each depth, so that a stump does not pay for a whole head.
     done = builder.append_basic_block()
-    for depth in range(1, HEAD_DEPTH):
-        with builder.if_then(builder.icmp_signed("<=", field("depth"), _WORD(depth))):
-            loop(depth)
+    for depth in range(1, HEAD_DEPTH + 1):
+        is_enough = builder.icmp_signed("<=", field("depth"), _WORD(depth))
+        with builder.if_then(is_enough if depth < HEAD_DEPTH else cgutils.true_bit):
+            # Beside a walk or a scatter, a mask costs too little to be worth a second loop.
+            if adds:
+                with builder.if_then(cgutils.is_null(builder, field("has_sets"))):
+                    loop(depth, masked=False)
+                    builder.branch(done)
+            loop(depth, masked=True)
             builder.branch(done)
-    loop(HEAD_DEPTH)
-    builder.branch(done)
+    builder.unreachable()
     builder.position_at_end(done)
 
 

@@ -18,7 +18,9 @@ from stumpwise.runtime.threads import spans
 
 CONFIDENCE = 0.9  # that new rows like the given ones disagree no more often than was asked
 
-_N_CANDIDATES = 24
+# Where a learned exit may test, as shares of the members.
+_CANDIDATES = np.append(np.geomspace(1 / 256, 1 / 8, 10), np.linspace(1 / 8, 1, 15))
+_N_EXACT_CANDIDATES = 12
 _PILOT_ROWS = 256
 _CYCLES_FOR_A_PILOT = 5e7  # a smaller job is over before the pilot would pay
 _LEAST_SAVING = 0.1
@@ -64,7 +66,7 @@ def exact_sieve(target: Target, ensemble: Any, table: Table) -> Sieve | None:
     # No lead can pass its limit until about half of the members' reach is spent.
     reach = upper - np.where(lead == Lead.SCORE, lower, 0)
     first = max(1, int(np.argmax(reach <= reach[0] / 2)))
-    sizes = np.unique(np.linspace(first, len(ensemble), _N_CANDIDATES // 2).astype(int))
+    sizes = np.unique(np.linspace(first, len(ensemble), _N_EXACT_CANDIDATES).astype(int))
     pilot = table.take(np.arange(_PILOT_ROWS) * (table.n_rows // _PILOT_ROWS))
     trial = _shared_sieve(ensemble, lead, sizes, lower[sizes], upper[sizes])
     leads = np.array([leads for _, leads in trial.trace(pilot)])
@@ -108,8 +110,7 @@ def learn_early_exit(
     if table.n_rows > _MOST_ROWS_TO_LEARN_FROM:
         table = table.take(np.linspace(0, table.n_rows - 1, _MOST_ROWS_TO_LEARN_FROM).astype(int))
     n_allowed = _disagreements_allowed(table.n_rows, disagreement)
-    ratios = np.geomspace(1 / 256, 1, _N_CANDIDATES)
-    sizes = np.unique(np.ceil(ratios * len(ensemble)).astype(np.int64))
+    sizes = np.unique(np.ceil(_CANDIDATES * len(ensemble)).astype(np.int64))
     leads, misleading = _staged_leads(ensemble, lead, sizes, table)
     safe_lower, safe_upper = (limits[sizes] for limits in safe_limits(ensemble, lead))
 

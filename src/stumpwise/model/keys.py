@@ -3,6 +3,7 @@
 A number's key orders as the number does, and a category's key is its code. Column c fills two
 slots: in slot 2c a missing value is the lowest key, and in slot 2c + 1 the highest. So every
 split on a number is `key > threshold`, and the slots are one array where nothing is missing.
+The second slot of a category has the code's bit set, to be tested against a mask.
 """
 
 from functools import cached_property
@@ -12,10 +13,11 @@ import numpy as np
 
 from stumpwise.inputs.table import SparseTable, Table
 from stumpwise.runtime.arrays import Array, Floats, Integers
-from stumpwise.runtime.jit import U, kernel
+from stumpwise.runtime.jit import U, inlined, kernel
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
 LANES = 8  # kernels read this many rows at once, so columns are padded to a multiple of it
+LAST_BIT = 62  # it stands for all the higher codes too
 N_SPARE = 15  # slots after the columns' own: one for each test in a tree's head
 
 _INFINITY = int(np.float64(np.inf).view(np.int64))
@@ -75,7 +77,7 @@ class Batch:
         flat = aligned((n_slots + 1) * stride, np.int64)
         offsets = np.arange(0, n_slots * stride, stride)
         if self._sparse is not None:
-            _scatter(*self._sparse, rows, columns.numbers, flat, offsets, stride)
+            _scatter(*self._sparse, rows, columns.ids, columns.numbers, flat, offsets, stride)
         else:
             places = columns.features
             if self._features is not None:
@@ -125,13 +127,21 @@ def _gather(
     offsets: Integers,
 ) -> None:
     """Copy the cells' float64 bits from whichever of `singles` and `doubles` is not empty."""
-    for start in range(0, len(rows), _TILE):
+    tile = _TILE if row_step > 1 else len(rows)  # rows that lie whole are read while in the cache
+    for start in range(0, len(rows), tile):
         for column in range(len(places)):
             source, target = places[column] * column_step, offsets[2 * column]
-            for r in range(start, min(start + _TILE, len(rows))):
+            for r in range(start, min(start + tile, len(rows))):
                 at = U(source + rows[U(r)] * row_step)
                 cell = doubles[at] if len(doubles) else singles[at]
                 flat[U(target + r)] = np.float64(cell).view(np.int64)
+
+
+@inlined
+def _clear(flat: Integers, start: int, stride: int) -> int:
+    for at in range(start, start + stride):
+        flat[U(at)] = 0
+    return start
 
 
 @kernel
@@ -140,17 +150,19 @@ def _scatter(
     features: Integers,
     values: Floats,
     rows: Integers,
+    ids: Integers,
     numbers: Integers,
     flat: Integers,
     offsets: Integers,
     stride: int,
 ) -> None:
-    """Copy the stored cells' bits. A column gets its own slots at its first stored cell."""
+    """Copy the stored cells' bits. A column of numbers gets its own slots at its first one."""
     zeros, free = len(flat) - stride, 0
-    for slot in range(len(offsets) - N_SPARE):
-        offsets[slot] = zeros
-    for r in range(stride):
-        flat[U(zeros + r)] = 0
+    _clear(flat, zeros, stride)
+    for column in range(len(ids)):
+        offsets[2 * column] = zeros
+        if ids[column] & 1:
+            offsets[2 * column], free = _clear(flat, free, stride), free + 2 * stride
     for r in range(len(rows)):
         for at in range(starts[rows[r]], starts[rows[r] + 1]):
             feature = U(features[at])
@@ -159,10 +171,7 @@ def _scatter(
                 if slot < 0:
                     continue
                 if offsets[slot] == zeros:
-                    offsets[slot] = free
-                    for other in range(stride):
-                        flat[U(free + other)] = 0
-                    free += 2 * stride
+                    offsets[slot], free = _clear(flat, free, stride), free + 2 * stride
                 flat[offsets[slot] + r] = np.float64(values[at]).view(np.int64)
 
 
@@ -176,8 +185,10 @@ def _order(ids: Integers, flat: Integers, offsets: Integers, n_rows: int, stride
         if ids[column] & 1:
             for at in range(start, start + n_rows):
                 cell = np.int64(flat[U(at)]).view(np.float64)
-                code = np.int64(cell if 0 <= cell < _NO_CODE else _NO_CODE)
-                flat[U(at)] = code if code == cell else _NO_CODE
+                code = int(cell if 0 <= cell < _NO_CODE else _NO_CODE)
+                code = flat[U(at)] = code if code == cell else _NO_CODE
+                flat[U(at + stride)] = 1 << min(code, LAST_BIT)
+            offsets[2 * column + 1] += stride
             continue
         any_missing = False
         for at in range(start, start + n_rows):

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from stumpwise.model.keys import HIGHEST, N_SPARE, Columns, number_keys
+from stumpwise.model.keys import HIGHEST, LAST_BIT, N_SPARE, Columns, number_keys
 from stumpwise.model.tree import LEAF
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.ranges import joined_ranges
@@ -27,15 +27,15 @@ HEAD = np.dtype(
         ("output", np.int64),  # the one score that a shallow tree adds to; otherwise -1
         ("width", np.int64),
         ("has_sets", np.int64),
+        ("large_sets", np.int64),  # a bit for each test that reads a spare slot
         ("slots", np.int64, N_TESTS),
         ("thresholds", np.int64, N_TESTS),
         # The node that each path ends in or, if `output` is set, the bits of what it adds.
         ("ends", np.int64, N_TESTS + 1),
         ("nodes", np.int64, N_TESTS),
-        ("masks", np.int64, N_TESTS),  # for a set of small codes, a bit for each that goes right
+        ("masks", np.int64, N_TESTS),  # a test is `key & mask > threshold`
     ]
 )
-MASK_BITS = 64
 COLUMN_COST = 3.0  # processor cycles to make one cell's key
 
 
@@ -100,7 +100,8 @@ def member_costs(heads: Array) -> Floats:
     """Return roughly how many processor cycles each member takes for a row."""
     in_head = np.minimum(heads["depth"], HEAD_DEPTH)
     to_add = (heads["output"] < 0) * (2.5 + heads["width"] / 4)
-    return 0.1 + 0.12 * 2.0**in_head + 3 * (heads["depth"] - in_head) + to_add
+    to_look_up = 1.5 * np.bitwise_count(heads["large_sets"])
+    return to_look_up + 0.1 + 0.12 * 2.0**in_head + 3 * (heads["depth"] - in_head) + to_add
 
 
 def _row_cost(columns: Columns, heads: Array) -> float:
@@ -162,18 +163,25 @@ def _heads(
         heap[:, stop : 2 * stop + 1 : 2] = left = splits.steps["child"][parents]
         heap[:, stop + 1 : 2 * stop + 1 : 2] = left + is_split[parents]
     heads = np.zeros(len(roots), HEAD)
+    heads["masks"] = -1
     heads["nodes"] = tests = heap[:, :N_TESTS]
     heads["slots"] = splits.steps["slot"][tests]
     heads["thresholds"] = splits.steps["threshold"][tests]
     if len(splits.sets):
         heads["has_sets"] = np.logical_or.reduceat(splits.sets["last"] != 0, roots)
-        # The kernel answers these tests with 0 or 1 in a spare slot each, before the descent.
-        members, places = splits.sets["last"][tests].nonzero()
-        heads["slots"][members, places] = first_spare + places
-        heads["thresholds"][members, places] = 0
-        sets = splits.sets[tests[members, places], None]
-        start, last = sets["start"], sets["last"]
-        small = np.where(last > 0, start + np.minimum(np.arange(MASK_BITS), last), 0)
-        masks = np.packbits(splits.sides[small], axis=1, bitorder="little")
-        heads["masks"][members, places] = masks.view("<i8")[:, 0]
+        _test_sets(heads, splits, first_spare)
     return heads, heap[:, N_TESTS:]
+
+
+def _test_sets(heads: Array, splits: Splits, first_spare: int) -> None:
+    """A set of small codes becomes a mask. For another, the kernel puts 0 or 1 in a spare slot."""
+    at = members, places = splits.sets["last"][heads["nodes"]].nonzero()
+    sets = splits.sets[heads["nodes"][at]]
+    is_small = (sets["last"] > 0) & (sets["last"] <= LAST_BIT)
+    small = sets[is_small, None]
+    sides = splits.sides[small["start"] + np.minimum(np.arange(LAST_BIT + 1), small["last"])]
+    masks = np.ones(len(sets), np.int64)
+    masks[is_small] = np.packbits(sides, axis=1, bitorder="little").view("<i8").ravel()
+    heads["masks"][at], heads["thresholds"][at] = masks, 0
+    heads["slots"][at] = np.where(is_small, heads["slots"][at] + 1, first_spare + places)
+    np.bitwise_or.at(heads["large_sets"], members[~is_small], 1 << places[~is_small])

@@ -12,14 +12,14 @@ import numpy as np
 from stumpwise.inputs.table import Table
 from stumpwise.model.descent import descend
 from stumpwise.model.keys import Batch, Keys, aligned
-from stumpwise.model.layout import HEAD_DEPTH, MASK_BITS, Layout
+from stumpwise.model.layout import HEAD_DEPTH, N_TESTS, Layout
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.jit import U, inlined, kernel
 from stumpwise.runtime.threads import map_in_threads, spans
 
 _BLOCK = 256  # rows that go through all the trees together, their keys in the nearest cache
 _DEEP_BLOCK = 1024  # deep trees are larger than the keys, so more rows share a visit to one
-_SPAN_CELLS = 1 << 19
+_SPAN_CELLS = 1 << 17  # their keys fill a second-level cache
 _SPAN_CYCLES = 5e8  # Ctrl-C waits for the spans that have begun
 _CYCLES_FOR_A_THREAD = 2e6
 
@@ -102,20 +102,16 @@ def next_node(
 def _answer_sets(
     head: Any, splits: Any, keys: Integers, offsets: Integers, start: int, stop: int
 ) -> None:
-    """Put a 1 in a spare slot for each row that a head's split on categories sends right."""
+    """Put a 1 in a spare slot for each row that a head's large set of categories sends right."""
     steps, sets, sides, listed = splits
-    for i in range((1 << min(head.depth, HEAD_DEPTH)) - 1):
-        node = U(head.nodes[i])
-        first, last, mask = sets[node].start, sets[node].last, head.masks[i]
-        codes, answers = offsets[steps[node].slot], offsets[U(head.slots[i])]
-        if 0 < last < MASK_BITS:
+    for i in range(N_TESTS):
+        if head.large_sets >> i & 1:
+            node = U(head.nodes[i])
+            first, last = sets[node].start, sets[node].last
+            codes, answers = offsets[steps[node].slot], offsets[U(head.slots[i])]
             for r in range(start, stop):
-                keys[U(answers + r)] = mask >> min(keys[U(codes + r)], MASK_BITS - 1) & 1
-        elif last:
-            for r in range(start, stop):
-                keys[U(answers + r)] = _set_goes_right(
-                    keys[U(codes + r)], first, last, sides, listed
-                )
+                code = keys[U(codes + r)]
+                keys[U(answers + r)] = _set_goes_right(code, first, last, sides, listed)
 
 
 @inlined
@@ -187,7 +183,7 @@ def _add_members(
         stop = min(start + len(at), n_rows)
         for t in range(len(heads)):
             head = heads[t]
-            if head.has_sets:
+            if head.large_sets:
                 _answer_sets(head, splits, keys, offsets, start, stop)
             if head.output >= 0:
                 descend(head, keys, offsets, start, stop, totals, head.output * output_step)
