@@ -21,6 +21,7 @@ COMMANDS = [
     "report",
     "export",
     "detect",
+    "detector",
 ]
 
 

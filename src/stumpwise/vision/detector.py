@@ -1,7 +1,9 @@
 """The public face of detection."""
 
 import os
+import sys
 from numbers import Integral, Real
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +15,7 @@ from stumpwise.vision.grouping import group
 from stumpwise.vision.images import to_grey
 from stumpwise.vision.pyramid import Size
 from stumpwise.vision.scanner import scan
+from stumpwise.vision.settings import Settings
 
 _MIN_SCALE_FACTOR, _MAX_SCALE_FACTOR = 1.001, 1000
 
@@ -29,6 +32,55 @@ class Detector:
         """Read a file that `save` wrote, or one of OpenCV's Haar or LBP cascades."""
         return cls(*files.read(path))
 
+    @classmethod
+    def train(
+        cls,
+        positives: Any,
+        backgrounds: Any,
+        *,
+        boxes: Any = None,
+        window: int | Size | None = None,
+        checkpoint: str | os.PathLike[str] | None = None,
+        verbose: bool = True,
+        n_jobs: int | None = None,
+        **settings: Any,
+    ) -> Self:
+        """Train a cascade of Haar features.
+
+        Parameters
+        ----------
+        positives : folder, list or stack of images, or CSV file
+            Images that are each one object; or, with `boxes`, that contain objects. A CSV file
+            with the columns file, x, y, w, h stands for both.
+        backgrounds : folder, list or stack of images
+            Images of any size that do not show the object.
+        boxes : CSV file, or an (n, 4) array of x, y, w, h for each of `positives`
+        window : int or (width, height)
+            By default the objects' usual shape, with about as many pixels as 24 x 24.
+        checkpoint : path
+            The detector is saved here after each stage, and a later call goes on from there.
+        verbose : bool
+            Report each stage, and why training stopped, on standard error.
+        n_jobs : int
+            Threads; by default one for each core. The result does not depend on it.
+        **settings
+            `mirror`, `jitter` and the rest of `stumpwise.vision.settings.Settings`.
+        """
+        from stumpwise.vision import samples, training  # detection starts sooner without them
+
+        chosen = Settings(**settings)
+        size = None if window is None else as_size(window, "window")
+        trained = training.train(
+            samples.examples(positives, boxes),
+            samples.image_sources(backgrounds, "backgrounds"),
+            size,
+            chosen,
+            None if checkpoint is None else Path(checkpoint),
+            lambda line: print(line, file=sys.stderr, flush=True) if verbose else None,
+            thread_count(n_jobs),
+        )
+        return cls(*trained)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write XML that OpenCV 4 loads if the name ends in .xml, and our own file otherwise."""
         files.write(path, self.cascade, self._notes)
@@ -37,6 +89,16 @@ class Detector:
     def window(self) -> Size:
         """The width and height of the smallest object that it finds."""
         return self.cascade.window
+
+    @property
+    def history_(self) -> list[dict[str, Any]]:
+        """A row for each stage that Stumpwise trained: its size and its rates."""
+        return self._notes.get("history", [])
+
+    @property
+    def stop_reason_(self) -> str | None:
+        """Why training ended; None if it was interrupted, or done elsewhere."""
+        return self._notes.get("stop_reason")
 
     def __repr__(self) -> str:
         cascade = self.cascade

@@ -181,18 +181,18 @@ def where(_: Any, condition: Any, yes: Any, no: Any) -> Any:
 
 
 @intrinsic
-def as_float(_: Any, lanes: Any, float_type: Any) -> Any:
-    """Convert integers to `np.float32` or `np.float64`, or either of those to the other."""
-    target = Lanes(float_type.instance_type)
+def cast(_: Any, lanes: Any, number_type: Any) -> Any:
+    """Convert bytes to int32, int32 to either type of float, or one of those to the other."""
+    target = Lanes(number_type.instance_type)
     if isinstance(lanes.dtype, types.Integer):
-        method = "sitofp"
+        method = "zext" if target.dtype == types.int32 else "sitofp"
     else:
         method = "fpext" if target.dtype == types.float64 else "fptrunc"
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return getattr(builder, method)(args[0], context.get_value_type(target))
 
-    return target(lanes, float_type), emit
+    return target(lanes, number_type), emit
 
 
 @intrinsic

@@ -8,6 +8,7 @@ from stumpwise.runtime.arrays import Array
 from stumpwise.runtime.threads import map_in_threads
 from stumpwise.vision.cascade import THRESHOLD_SLACK, Cascade
 from stumpwise.vision.integrals import SQUARES, SUMS, TILTED, Layout, layout_for, workspace_for
+from stumpwise.vision.pyramid import levels
 from stumpwise.vision.windows import HIT, STEP, Program, scan_tiles
 
 # Windows in one call of the kernel: enough to be worth a thread, and few enough to interrupt.
@@ -46,6 +47,14 @@ def scan(cascade: Cascade, pixels: Array, tiles: Array, n_threads: int, skips: b
     return np.concatenate(map_in_threads(scan_batch, _batches(n_windows, n_threads), n_threads))
 
 
+def accepts(cascade: Cascade, patches: Array, n_threads: int) -> Array:
+    """Return whether each of the (n, height, width) patches passes every stage."""
+    tiles = levels(cascade.window, cascade.window, np.ones(1, np.float32)).repeat(len(patches))
+    tiles["image_start"] = np.arange(len(patches)) * cascade.window[0] * cascade.window[1]
+    hits = scan(cascade, patches.reshape(-1), tiles, n_threads, skips=False)
+    return np.bincount(hits["tile"], minlength=len(patches)) > 0
+
+
 def _batches(n_windows: Array, n_threads: int) -> list[slice]:
     """Cut the tiles into runs that get shorter, so that the threads finish together."""
     ends = np.cumsum(n_windows)
@@ -61,21 +70,19 @@ def _batches(n_windows: Array, n_threads: int) -> list[slice]:
 
 @lru_cache(maxsize=16)
 def _program(cascade: Cascade, layout: Layout) -> Program:
-    nodes, features = cascade.nodes, cascade.nodes["feature"]
+    nodes, (width, height) = cascade.nodes, cascade.window
+    place = _lbp_steps if cascade.kind == "lbp" else haar_steps
     steps, inner = np.zeros((2, len(nodes)), STEP), np.zeros((2, 8), np.uint32)
+    x, y = _corners(np.array([1, 1, width - 2, height - 2]), False)
+    for row, stride in enumerate((1, 2)):
+        steps[row] = place(nodes["feature"], layout, stride)
+        inner[row] = layout.offsets(np.array([[SUMS], [SQUARES]]), x, y, stride).ravel()
     for name in ("threshold", "leaves", "codes"):
         steps[name] = nodes[name]
-    steps["weights"], steps["has_third"] = features["weights"], features["weights"][:, 2] != 0
     parents, sides, children = cascade.links()
     bounds = np.r_[0, cascade.stages["stop"]]
     firsts = np.repeat(bounds[:-1], np.diff(bounds))
     steps["entrance"][:, children] = 1 + 2 * (parents - firsts[parents]) + sides
-    width, height = cascade.window
-    for row, stride in enumerate((1, 2)):
-        x, y = corners(np.array([1, 1, width - 2, height - 2]), False)
-        inner[row] = layout.offsets(np.array([[SUMS], [SQUARES]]), x, y, stride).ravel()
-        place = _place_lbp if cascade.kind == "lbp" else _place_haar
-        place(features, layout, stride, steps[row])
     return Program(
         steps,
         inner,
@@ -88,7 +95,7 @@ def _program(cascade: Cascade, layout: Layout) -> Program:
     )
 
 
-def corners(rects: Array, tilted: Array | bool) -> tuple[Array, Array]:
+def _corners(rects: Array, tilted: Array | bool) -> tuple[Array, Array]:
     """Return x and y of the corners a, b, c, d of (..., 4) rectangles, which sum to a-b-c+d."""
     x, y, w, h = np.moveaxis(rects, -1, 0)
     back, down = h * tilted, w * tilted
@@ -98,18 +105,24 @@ def corners(rects: Array, tilted: Array | bool) -> tuple[Array, Array]:
     )
 
 
-def _place_haar(features: Array, layout: Layout, stride: int, steps: Array) -> None:
+def haar_steps(features: Array, layout: Layout, stride: int) -> Array:
+    """Return a STEP for each feature, with all that `haar_value` reads."""
+    steps = np.zeros(len(features), STEP)
+    steps["weights"], steps["has_third"] = features["weights"], features["weights"][:, 2] != 0
     tilted = features["tilted"][:, None] != 0
     plane = np.where(tilted, TILTED, SUMS)[..., None]
-    offsets = layout.offsets(plane, *corners(features["rects"], tilted), stride)
+    offsets = layout.offsets(plane, *_corners(features["rects"], tilted), stride)
     same = offsets[:, 0] == offsets[:, 1]
     shared = same[:, _ROTATIONS[:, 0]] & same[:, _ROTATIONS[:, 1]]
     order = _ROTATIONS[shared.argmax(axis=1)][:, None]
     steps["corners"] = np.take_along_axis(offsets, order, axis=2).reshape(-1, 12)
     steps["shares_edge"] = shared.any(axis=1)
+    return steps
 
 
-def _place_lbp(features: Array, layout: Layout, stride: int, steps: Array) -> None:
+def _lbp_steps(features: Array, layout: Layout, stride: int) -> Array:
+    steps = np.zeros(len(features), STEP)
     x, y, w, h = features["rects"][:, 0].T[..., None]
     steps["corners"][:, :4] = layout.offsets(SUMS, x + w * np.arange(4), 0, stride)
     steps["corners"][:, 4:8] = layout.offsets(SUMS, 0, y + h * np.arange(4), stride)
+    return steps

@@ -12,7 +12,7 @@ from stumpwise.runtime.jit import U, inlined, kernel
 from stumpwise.vision.integrals import Layout, Workspace, integrate
 from stumpwise.vision.lanes import (
     LANES,
-    as_float,
+    cast,
     from_bits,
     lane,
     load,
@@ -134,11 +134,11 @@ def _rectangle(table: Array, corners: Array, at: int) -> Any:
 @inlined
 def _norm(table: Array, inner: Array, area: int) -> tuple[Any, int]:
     """Return 1 / (area x standard deviation), and which windows vary enough to be looked at."""
-    total = as_float(_rectangle(table, inner, 0), np.float64)
-    squares = as_float(_rectangle(table, inner, 4), np.float64)
+    total = cast(_rectangle(table, inner, 0), np.float64)
+    squares = cast(_rectangle(table, inner, 4), np.float64)
     squares = where(squares < 0, squares + 2.0**32, squares)
-    norm = as_float(repeat(np.float64(1)) / sqrt(squares * area - total * total), np.float32)
-    return norm, to_bits(as_float(norm, np.float64) * area < 1 / MIN_DEVIATION)
+    norm = cast(repeat(np.float64(1)) / sqrt(squares * area - total * total), np.float32)
+    return norm, to_bits(cast(norm, np.float64) * area < 1 / MIN_DEVIATION)
 
 
 @inlined
@@ -147,7 +147,10 @@ def _stage(table: Array, steps: Array, program: Program, norm: Any, reach: Array
     score = repeat(np.float64(0))
     for n in range(U(len(steps))):
         step = steps[n]
-        left = _lbp_left(table, step) if program.is_lbp else _haar_left(table, step, norm)
+        if program.is_lbp:
+            left = _lbp_left(table, step)
+        else:
+            left = haar_value(table, step, norm) < step.threshold
         leaf = where(left, step.leaves[0], step.leaves[1])
         if program.has_trees:
             here = reach[step.entrance]
@@ -160,16 +163,16 @@ def _stage(table: Array, steps: Array, program: Program, norm: Any, reach: Array
 
 
 @inlined
-def _haar_left(table: Array, step: Any, norm: Any) -> Any:
+def haar_value(table: Array, step: Any, norm: Any) -> Any:
     corners, weights = step.corners, step.weights
     edge = _edge(table, corners, 0)
-    value = as_float(edge - _edge(table, corners, 2), np.float32) * weights[0]
+    value = cast(edge - _edge(table, corners, 2), np.float32) * weights[0]
     if not step.shares_edge:
         edge = _edge(table, corners, 4)
-    value = value + as_float(edge - _edge(table, corners, 6), np.float32) * weights[1]
+    value = value + cast(edge - _edge(table, corners, 6), np.float32) * weights[1]
     if step.has_third:
-        value = value + as_float(_rectangle(table, corners, 8), np.float32) * weights[2]
-    return value * norm < step.threshold
+        value = value + cast(_rectangle(table, corners, 8), np.float32) * weights[2]
+    return value * norm
 
 
 @inlined
