@@ -31,6 +31,7 @@ class StopReason(StrEnum):
     EARLY_STOPPING = "early_stopping"  # the validation loss stopped falling
     BEST_ROUND = "best_round"  # later rounds fitted the training rows worse, and were dropped
     CALLBACK = "callback"
+    INTERRUPTED = "interrupted"  # a fit on a cluster could not go on
 
 
 class Round(NamedTuple):

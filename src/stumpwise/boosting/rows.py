@@ -53,6 +53,9 @@ class Rows:
     def __len__(self) -> int:
         return len(self.order)
 
+    def __bool__(self) -> bool:
+        return True  # a shard with no rows still takes part in every total
+
     @cached_property
     def class_sizes(self) -> Integers:
         return np.diff(self.y.searchsorted(np.arange(self.n_classes + 1, dtype=self.y.dtype)))
@@ -68,20 +71,21 @@ class Rows:
 
     def sample(self, size: int) -> Self:
         """Return about `size` evenly spaced rows, in which each class keeps its whole weight."""
-        if len(self) <= size:
+        here = self.class_sizes if self.n_classes and self.y.ndim == 1 else np.array([len(self)])
+        groups = self.shards.sum(here.astype(np.float64)).astype(np.int64)
+        if (n_all := int(groups.sum())) <= size:
             return self
-        groups = self.class_sizes if self.n_classes and self.y.ndim == 1 else np.array([len(self)])
-        picks, weights, start = [], [], 0
+        picks, start = [], 0
         for n_rows in filter(None, groups.tolist()):
-            n_picks = min(n_rows, max(size * n_rows // len(self), size // (4 * len(groups)), 1))
+            n_picks = min(n_rows, max(size * n_rows // n_all, size // (4 * len(groups)), 1))
             picks.append(start + np.arange(n_picks) * n_rows // n_picks)
-            weights.append(self.weights[picks[-1]])
-            weights[-1] *= self.weights[start : start + n_rows].sum() / weights[-1].sum()
             start += n_rows
-        chosen = np.concatenate(picks)
-        return replace(
-            self, order=self.order[chosen], y=self.y[chosen], weights=np.concatenate(weights)
-        )
+        chosen, stops = self.shards.rows_at(np.concatenate(picks)), here.cumsum()
+        weights, group_of = self.weights[chosen], stops.searchsorted(chosen, "right")
+        masses = [group.sum() for group in np.split(self.weights, stops[:-1])]
+        whole, kept = self.shards.sum(np.array([masses, np.bincount(group_of, weights, len(here))]))
+        weights *= whole[group_of] / kept[group_of]
+        return replace(self, order=self.order[chosen], y=self.y[chosen], weights=weights)
 
     def total(self, job: Callable[[slice], Any], width: int = 1) -> Any:
         """Run `job` on spans of rows, `width` cells each, and add up its results over all rows."""

@@ -2,6 +2,7 @@
 
 import sys
 import zlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, Self
 
@@ -99,11 +100,12 @@ class Boosting(FittedMixin, SharedParameters):
         learner: Learner,
         earlier: Model | None,
         seed: int,
+        watchers: Sequence[Monitor] = (),
     ) -> Model:
         booster, k = self.make_booster(seed), rows.n_classes
         earlier = earlier if earlier and len(earlier.ensemble) else None
         ledger = Ledger.of(earlier) if earlier else Ledger()
-        monitors, validation = self._monitors(), None
+        monitors, validation = [*self._monitors(), *watchers], None
         if held_out:
             patience = self.n_iter_no_change if self.early_stopping else None
             link = link_for(problem.target, booster)
@@ -111,7 +113,7 @@ class Boosting(FittedMixin, SharedParameters):
             validation(ledger)
             monitors.insert(0, validation)
 
-        fingerprint = _fingerprint(rows)
+        fingerprint = int(rows.shards.sum(float(_fingerprint(rows))))
         if k == 1:
             reason = StopReason.PERFECT
         elif earlier and earlier.notes.get("rows") == fingerprint and self.stop_reason_ in _FINAL:
@@ -129,7 +131,8 @@ class Boosting(FittedMixin, SharedParameters):
             ledger.keep_first(best)
             reason = reason if reason is StopReason.CALLBACK else shortened
         model = calibrated(assemble(problem, rows, booster, learner, ledger), rows, held_out)
-        warn_of_trouble(model, ledger, reason, self.learning_rate)
+        if not rows.shards.several:  # whoever started the shards warns, once
+            warn_of_trouble(model, ledger, reason, self.learning_rate)
         return replace(
             model, notes={"stop_reason": reason.value, "seed": seed, "rows": fingerprint}
         )

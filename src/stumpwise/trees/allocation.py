@@ -118,6 +118,7 @@ def allocate(
         row_out=np.zeros(0),
         trim_below=0.0,
         keep_share=float(settings.subsample),
+        places=np.zeros(0, np.int64),
     )
     if not shared:
         fields["all_mass"] = fields["mass"]

@@ -1,6 +1,6 @@
 """A table as bin numbers, laid out for histograms and for partitions."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -62,11 +62,29 @@ class Bins(Struct):
 
 def bin_table(table: Table, order: Integers, edges: Edges, by_rows: bool, n_threads: int) -> Bins:
     """Bin the rows `order` of a table. `by_rows` asks for the blocks that histograms need."""
-    features = np.zeros(table.n_columns, FEATURE)
+    if not isinstance(table, SparseTable):
+        return dense_bins(
+            len(order), edges, by_rows, n_threads, lambda bins: _fill(bins, table, order, n_threads)
+        )
+    bins = _empty_bins(len(order), edges)
+    _bin_sparse(bins, table.matrix[order].tocsc(), n_threads)
+    return bins
+
+
+def copies_of(bins: Bins, column: int) -> list[Array]:
+    """Return views of each copy of a dense column's cells; the first is the quickest to read."""
+    feature = bins.features[column]
+    cells = bins.wide if feature["layout"] == WIDE else bins.narrow
+    steps = feature[["start", "stride"]].item(), feature[["block_start", "block_stride"]].item()
+    return [cells[start::stride][: bins.n_rows] for start, stride in dict.fromkeys(steps)]
+
+
+def _empty_bins(n_rows: int, edges: Edges) -> Bins:
+    features = np.zeros(len(edges.categorical), FEATURE)
     features["edges"], features["n_bins"] = edges.starts[:-1], np.diff(edges.starts)
     features["categorical"] = edges.categorical
-    bins = Bins(
-        n_rows=len(order),
+    return Bins(
+        n_rows=n_rows,
         n_slots=int(edges.starts[-1]),
         features=features,
         upper=edges.upper,
@@ -76,15 +94,14 @@ def bin_table(table: Table, order: Integers, edges: Edges, by_rows: bool, n_thre
         list_starts=np.empty(0, np.int64),
         **dict.fromkeys(("wide", "sparse_rows", "slots", "list_slots"), np.empty(0, np.uint32)),
     )
-    if isinstance(table, SparseTable):
-        _bin_sparse(bins, table.matrix[order].tocsc(), n_threads)
-    else:
-        _bin_dense(bins, table, order, by_rows, n_threads)
-    return bins
 
 
-def _bin_dense(bins: Bins, table: Table, order: Integers, by_rows: bool, n_threads: int) -> None:
-    features, n_rows = bins.features, bins.n_rows
+def dense_bins(
+    n_rows: int, edges: Edges, by_rows: bool, n_threads: int, fill: Callable[[Bins], None]
+) -> Bins:
+    """Lay out the cells, and have `fill` write every copy of them."""
+    bins = _empty_bins(n_rows, edges)
+    features = bins.features
     is_wide = features["n_bins"] > 256
     narrow, wide = np.flatnonzero(~is_wide), np.flatnonzero(is_wide)
     features["layout"] = np.where(is_wide, WIDE, BYTES)
@@ -107,8 +124,20 @@ def _bin_dense(bins: Bins, table: Table, order: Integers, by_rows: bool, n_threa
                 features["block_stride"],
             )
 
+    fill(bins)
+    if by_rows and len(wide):
+        lists = []
+        for members in np.array_split(np.arange(len(wide)), min(n_threads, len(wide))):
+            cells = bins.wide.reshape(len(wide), n_rows)[members].T
+            slots = np.add(cells, features["slot"][wide[members]].astype(np.uint32), order="C")
+            lists.append((wide[members], np.arange(n_rows + 1) * len(members), slots.ravel()))
+        _add_list_blocks(bins, lists)
+    return bins
+
+
+def _fill(bins: Bins, table: Table, order: Integers, n_threads: int) -> None:
     places = np.full(table.n_rows, -1, np.int32)
-    places[order] = np.arange(n_rows, dtype=np.int32)
+    places[order] = np.arange(len(order), dtype=np.int32)
 
     def fill(tile: tuple[slice, slice]) -> None:
         rows, span = tile
@@ -122,14 +151,6 @@ def _bin_dense(bins: Bins, table: Table, order: Integers, by_rows: bool, n_threa
         for rows in spans(table.n_rows, height)
     ]
     map_in_threads(fill, tiles, n_threads)
-
-    if by_rows and len(wide):
-        lists = []
-        for members in np.array_split(np.arange(len(wide)), min(n_threads, len(wide))):
-            cells = bins.wide.reshape(-1, n_rows)[members].T
-            slots = np.add(cells, features["slot"][wide[members]].astype(np.uint32), order="C")
-            lists.append((wide[members], np.arange(n_rows + 1) * len(members), slots.ravel()))
-        _add_list_blocks(bins, lists)
 
 
 def _as_any_matrix(cells: Array) -> Array:

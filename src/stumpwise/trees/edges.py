@@ -46,7 +46,7 @@ def find_edges(
         pieces = [_sparse_edges(table.matrix[rows].tocsc(), _uneven(weights, rows), limit)]
     else:
         complete = max_bins is None or n_rows <= SAMPLE_ROWS
-        sample = rows if complete else _sample(rows, n_rows)
+        sample = rows if complete else sample_rows(rows, n_rows)
         mass = _uneven(weights, sample)
 
         def cut(columns: slice) -> tuple[Array, ...]:
@@ -56,17 +56,28 @@ def find_edges(
         width = max(1, _CELLS_AT_ONCE // (n_rows if complete else SAMPLE_ROWS))
         pieces = map_in_threads(cut, spans(table.n_columns, width), n_threads)
     sizes, upper, value = map(np.concatenate, zip(*pieces, strict=True))
-    if categorical:
-        uppers, values = (np.split(flat, np.cumsum(sizes)[:-1]) for flat in (upper, value))
-        for column, n_categories in categorical.items():
-            codes = table.block(rows, np.array([column]))[:, 0]
-            counts = np.bincount(codes[codes >= 0].astype(np.intp), minlength=n_categories)
-            uppers[column], values[column] = category_edges(counts)
-            sizes[column] = len(values[column])
-        upper, value = np.concatenate(uppers), np.concatenate(values)
-    is_categorical = np.zeros(table.n_columns, bool)
-    is_categorical[list(categorical)] = True
-    return Edges(np.concatenate([[0], np.cumsum(sizes)]), upper, value, is_categorical)
+    starts = np.concatenate([[0], np.cumsum(sizes)])
+    edges = Edges(starts, upper, value, np.zeros(table.n_columns, bool))
+    counts = {j: count_categories(table, rows, j, size) for j, size in categorical.items()}
+    return with_categories(edges, counts)
+
+
+def count_categories(table: Table, rows: slice | Integers, column: int, size: int) -> Integers:
+    codes = table.block(rows, np.array([column]))[:, 0]
+    return np.bincount(codes[codes >= 0].astype(np.intp), minlength=size)
+
+
+def with_categories(edges: Edges, counts: Mapping[int, Integers]) -> Edges:
+    """Bin these columns by category instead, given how often each of their codes occurs."""
+    if not counts:
+        return edges
+    uppers, values = (np.split(flat, edges.starts[1:-1]) for flat in (edges.upper, edges.value))
+    is_categorical = edges.categorical.copy()
+    for column, column_counts in counts.items():
+        uppers[column], values[column] = category_edges(column_counts)
+        is_categorical[column] = True
+    starts = np.cumsum([0, *map(len, values)])
+    return Edges(starts, np.concatenate(uppers), np.concatenate(values), is_categorical)
 
 
 def category_edges(counts: Integers) -> tuple[Floats, Floats]:
@@ -78,7 +89,7 @@ def category_edges(counts: Integers) -> tuple[Floats, Floats]:
     return np.append(value[:-1], np.inf), value
 
 
-def _sample(rows: slice | Integers, n_rows: int) -> Integers:
+def sample_rows(rows: slice | Integers, n_rows: int) -> Integers:
     """Draw one row from each of many stretches, so that sorted and periodic tables are covered."""
     bounds = np.arange(SAMPLE_ROWS + 1) * n_rows // SAMPLE_ROWS
     picks = bounds[:-1] + (np.random.default_rng(0).random(SAMPLE_ROWS) * np.diff(bounds))

@@ -16,7 +16,7 @@ from stumpwise.trees.planning import choose_splits, plan_searches
 from stumpwise.trees.sampling import choose_rows
 from stumpwise.trees.search import search
 from stumpwise.trees.settings import SQUARED, TreeSettings
-from stumpwise.trees.workspace import Workspace
+from stumpwise.trees.workspace import NONE, Workspace
 
 _NO_CODES = np.empty(0, np.int32)
 _TRIMMING_SAMPLE = 4096
@@ -35,6 +35,9 @@ class Grower:
         # Subtraction keeps a part's whole weight accurate, but not that of each of its labels.
         self._weighs_leaves = self._sampled or space.weight_lanes > 1
         self._n_carry_tasks = space.carrying * space.n_groups * space.carry_chunks
+        self._n_all_rows = int(shards.sum(float(space.bins.n_rows)))
+        if shards.several and settings.subsample < 1:
+            space.places = shards.places(space.bins.n_rows)
         features = space.bins.features
         self._needs_heft = (features["n_bins"][features["categorical"]] > MANY_CATEGORIES + 1).any()
 
@@ -52,6 +55,8 @@ class Grower:
             if self._shards.several:
                 self._share_new_nodes()
             run(search, plan_searches(space), space)
+            if self._shards.several and space.criterion == SQUARED:
+                self._drop_pointless_splits()
             if not choose_splits(space):
                 return self._write()
             run(partition, self._n_stripes, space)
@@ -104,8 +109,9 @@ class Grower:
         """Return the weight below which rows hold, by a sample, the share that may be trimmed."""
         if not self._settings.trimming:
             return 0.0
-        sample = self._row_stats()[:: 1 + self.space.bins.n_rows // _TRIMMING_SAMPLE]
-        weights = np.sort(sample[:, : self.space.weight_lanes].sum(axis=1))
+        places = np.arange(0, self._n_all_rows, 1 + self._n_all_rows // _TRIMMING_SAMPLE)
+        sample = self._row_stats()[self._shards.rows_at(places), : self.space.weight_lanes]
+        weights = np.sort(self._shards.join(sample.sum(axis=1)))
         below = weights.cumsum()
         return float(weights[below.searchsorted(self._settings.trimming * below[-1])]) * (1 - 1e-9)
 
@@ -117,6 +123,14 @@ class Grower:
             np.array([np.einsum("i,i", spread, spread), weights.sum()])
         )
         return float(squares / total)
+
+    def _drop_pointless_splits(self) -> None:
+        """Keep a split that gains nothing only if some machine's rows in its node are mixed."""
+        space = self.space
+        jobs = space.searches[space.first_search : space.n_searches]
+        if jobs["gainless"].any():
+            mixed = self._shards.sum(jobs["mixed"].astype(np.float64))
+            jobs["split"]["feature"][(jobs["gainless"] != 0) & (mixed == 0)] = NONE
 
     def _share_new_nodes(self) -> None:
         """Add up the new nodes' counts, masses and planes over all machines, in one exchange."""

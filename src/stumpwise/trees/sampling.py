@@ -30,7 +30,8 @@ def choose_rows(space: Workspace, index: int, thread: int) -> None:
         weight = 0.0
         for lane in range(U(space.weight_lanes)):
             weight += stats[U(row) * lanes + lane]
-        lucky = random_below(seed, stripe.start + row, _ROW_CHOICES) < lucky_below
+        place = space.places[stripe.start + row] if len(space.places) else stripe.start + row
+        lucky = random_below(seed, place, _ROW_CHOICES) < lucky_below
         active = U(lucky & (weight >= trim_below))
         out[low] = out[high] = row
         low, high = low + active, high - U(1) + active

@@ -31,7 +31,7 @@ def search(space: Workspace, index: int, thread: int) -> None:
     """Leave the best split in the search's record. Of tied features the first one tried wins."""
     job, desk = space.searches[space.first_search + index], space.desks[thread]
     best, features = job.split, space.bins.features
-    best.feature, best.set = NONE, space.first_search + index
+    best.feature, best.set, job.gainless = NONE, space.first_search + index, False
     _open(space, desk, space.nodes[job.node])
     if space.criterion < SQUARED and desk.impurity <= _EPSILON * desk.weight:
         return
@@ -56,7 +56,7 @@ def search(space: Workspace, index: int, thread: int) -> None:
     if job.from_rows and sparse:
         tally_sparse_rows(space, desk, True)
     best.gain, best.margin = desk.impurity - desk.best_cost, desk.margin
-    if best.feature != NONE and _is_pointless(space, desk, best.gain):
+    if best.feature != NONE and _is_pointless(space, desk, job, best.gain):
         best.feature = NONE
 
 
@@ -155,7 +155,7 @@ def _place_threshold(space: Workspace, split: Any, below: int, above: int) -> No
 
 
 @subroutine
-def _is_pointless(space: Workspace, desk: Desk, gain: float) -> bool:
+def _is_pointless(space: Workspace, desk: Desk, job: Any, gain: float) -> bool:
     """A split that gains nothing is still made in a mixed node: the next one may gain (XOR)."""
     if space.criterion == HAMMING:
         return gain <= TOLERANCE * desk.weight
@@ -164,11 +164,17 @@ def _is_pointless(space: Workspace, desk: Desk, gain: float) -> bool:
     mean = desk.node_mass[1] / desk.node_mass[0]
     if abs(gain) > (TOLERANCE * mean) ** 2 * desk.weight:
         return False
-    part, lanes = space.parts[desk.parts[0]], space.lanes
-    for run in space.runs[part.run : part.run if space.shared else part.run_stop]:
+    job.gainless, job.mixed = True, _is_mixed(space, space.parts[desk.parts[0]], mean)
+    return not job.mixed and not space.shared  # machines that share a tree decide together
+
+
+@subroutine
+def _is_mixed(space: Workspace, part: Any, mean: float) -> bool:
+    lanes = space.lanes
+    for run in space.runs[part.run : part.run_stop]:
         stats = space.stats[space.stripes[run.stripe].start * lanes :]
         for row in space.lists[run.start : run.stop]:
             weight, moment = stats[row * lanes], stats[row * lanes + 1]
             if abs(moment - mean * weight) > TOLERANCE * abs(moment) + 1e-300:
-                return False
-    return True
+                return True
+    return False

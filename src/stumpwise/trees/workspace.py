@@ -46,7 +46,8 @@ STRIPE = _record("start stop group first_run")
 # Sum the rows of part `scanned`, then take that from `parent` to get `derived`.
 JOB = _record("scanned derived parent")
 # Search features `first:stop` of a node, from its planes or from its rows.
-SEARCH = _record("node first stop from_rows", split=SPLIT)
+# Of a `gainless` split of moments, `mixed` tells whether the node's rows here differ in target.
+SEARCH = _record("node first stop from_rows gainless mixed", split=SPLIT)
 
 
 class Desk(Struct):
@@ -149,3 +150,4 @@ class Workspace(Struct):
     row_out: Floats
     trim_below: float
     keep_share: float
+    places: Array  # each row's among all machines' rows; empty unless they draw a subsample
