@@ -1,0 +1,77 @@
+"""Early exit against our own full prediction, for 1,000 members on the larger public tables.
+
+    python -m benchmarks.early_exit --data DIR
+
+DIR holds NAME.csv.gz, with the label in `target`. Half of the rows fit the model, a quarter learn
+the thresholds, and a quarter are tested; for the timing, those are repeated to 200,000.
+"""
+
+import argparse
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from benchmarks.timing import median_seconds
+from stumpwise import AdaBoostClassifier
+
+TABLES = ["adult", "bank_marketing", "census_kdd", "hflights", "shuttle", "covertype_sample"]
+N_TIMED = 200_000
+
+
+def quarters(path):
+    frame = pd.read_csv(path, keep_default_na=False, na_values=[""]).sample(frac=1, random_state=0)
+    X, y = (
+        frame.drop(columns=["target", "split"], errors="ignore"),
+        pd.factorize(frame["target"])[0],
+    )
+    X = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    half, last = len(X) // 2, len(X) * 3 // 4
+    return X[:half], y[:half], X[half:last], X[last:], y[last:]
+
+
+def compare(path, options):
+    X, y, X_learn, X_test, y_test = quarters(path)
+    model = AdaBoostClassifier(algorithm=options.algorithm, max_depth=options.depth)
+    model.set_params(n_estimators=1000, n_jobs=options.threads).fit(X, y)
+    quick = model.with_early_exit(X_learn, options.disagreement)
+    timed = X_test.iloc[np.arange(N_TIMED) % len(X_test)]
+
+    def in_full(rows):
+        return model.model_.target.predictions(model.model_.scores(rows, options.threads))
+
+    jobs = {
+        "full": lambda: in_full(timed),
+        "exact": lambda: model.predict(timed),
+        "learned": lambda: quick.predict(timed),
+    }
+    full, exact, learned = median_seconds(jobs, options.repeats).values()
+    assert (model.predict(timed) == in_full(timed)).all()
+    labels, guesses = in_full(X_test), quick.predict(X_test)
+    sieve = quick.model_.early_exit.sieve
+    members = sieve.members_evaluated(sieve.sift(model.model_.schema.encode(X_test)).n_passed)
+    return (
+        f"{full * 1e3:.1f} | {full / exact:.1f}x | {full / learned:.1f}x | {members.mean():.0f}"
+        f" | {np.mean(guesses != labels):.3%}"
+        f" | {np.mean(labels != y_test):.2%} | {np.mean(guesses != y_test):.2%}"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--data", type=Path, required=True)
+    parser.add_argument("--tables", nargs="+", default=TABLES)
+    parser.add_argument("--algorithm", default="discrete")
+    parser.add_argument("--depth", type=int, default=3)
+    parser.add_argument("--disagreement", type=float, default=0.001)
+    parser.add_argument("--threads", type=int, default=2)
+    parser.add_argument("--repeats", type=int, default=7)
+    options = parser.parse_args()
+    print("| table | full, ms | exact | learned | members a row | labels changed | error | after |")
+    print("|---|---|---|---|---|---|---|---|")
+    for name in options.tables:
+        print(f"| {name} | {compare(options.data / f'{name}.csv.gz', options)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
