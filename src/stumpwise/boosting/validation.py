@@ -79,8 +79,8 @@ class Validation:
             self._seen.validation_losses.append(loss := self._loss())
             if loss < self._best_loss * (1 - 1e-9):
                 self._best_loss, self._waited, self.best_round = loss, 0, len(self._seen)
-            elif self._scores.any():  # LPBoost's first rounds can leave every score at zero
-                self._waited += 1
+            elif self._rows.shards.max(float(self._scores.any())):
+                self._waited += 1  # but not while LPBoost's first rounds leave every score at zero
         ledger.validation_losses = self._seen.validation_losses
         out_of_patience = self._patience is not None and self._waited >= self._patience
         return StopReason.EARLY_STOPPING if out_of_patience else None
