@@ -101,9 +101,15 @@ class ExponentialWeights(Distribution):
         self._lifts = lifts if lifts.any() else None
 
     def _keep_in_range(self) -> None:
-        self._drift, lanes = 0.0, self.lanes
+        self._drift = 0.0
+        for _ in range(6):  # enough for the smallest double
+            if not self._lift_once():
+                return
+
+    def _lift_once(self) -> bool:
+        lanes = self.lanes
         if self._lifts is None and lanes.min(initial=1) >= math.exp(-2 * _LIFT):
-            return
+            return False
         steps = ((lanes < math.exp(-2 * _LIFT)) & (lanes > 0)).view(np.int8)
         if self._lifts is not None:
             steps = steps - ((lanes > math.exp(-_LIFT)) & (self._lifts > 0))
@@ -114,6 +120,7 @@ class ExponentialWeights(Distribution):
             self._lifts[moved] += steps[moved]
             lanes[moved] *= np.exp(_LIFT * steps[moved])
             self.edition += 1
+        return len(moved[0]) > 0
 
 
 class ClassWeights(ExponentialWeights):

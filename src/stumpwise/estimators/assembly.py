@@ -20,6 +20,7 @@ from stumpwise.model.target import Target
 from stumpwise.runtime.arrays import Floats, Integers
 
 _CALIBRATION_ROWS = 8192
+_NO_GAIN = 1e-14
 
 
 def assemble(
@@ -32,11 +33,12 @@ def assemble(
     link, credits = link_for(target, booster), booster.credits(ledger.history())
     member_rounds = np.arange(len(ledger)).repeat([len(done.members) for done in ledger.rounds])
     records: dict[str, Floats] = {}
+    learned = _has_learned(ensemble)
     if isinstance(ensemble, Ensemble):
         ensemble = _with_gains(ensemble, credits, member_rounds)
     else:
         records["credits"] = credits[member_rounds]
-    if target.kind != "number" and not _has_a_split(ensemble):
+    if target.kind != "number" and not learned:
         ledger.keep_first(0)
         link = Link("softmax" if target.kind == "class" and k != 2 else "logistic", 2.0)
         ensemble = learner.ensemble([], [], _prior_scores(rows, link), "sum")
@@ -80,10 +82,11 @@ def warn_of_trouble(model: Model, ledger: Ledger, reason: StopReason, learning_r
     warnings.warn(message, ConvergenceWarning, stacklevel=4)
 
 
-def _has_a_split(ensemble: Ensemble) -> bool:
-    return (
-        len(ensemble.nodes) > len(ensemble) if isinstance(ensemble, Ensemble) else len(ensemble) > 0
-    )
+def _has_learned(ensemble: Ensemble) -> bool:
+    """Splits that gain nothing, as on XOR, leave every row with the same score."""
+    if isinstance(ensemble, Ensemble):
+        return bool((ensemble.nodes["gain"] > _NO_GAIN).any())
+    return len(ensemble) > 0
 
 
 def _prior_scores(rows: Rows, link: Link) -> Floats:

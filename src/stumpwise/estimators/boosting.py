@@ -21,7 +21,7 @@ from stumpwise.estimators.fitted import FittedMixin
 from stumpwise.estimators.parameters import SharedParameters, check_parameters
 from stumpwise.estimators.problem import Problem
 from stumpwise.estimators.targets import TargetKind
-from stumpwise.estimators.tree_settings import runs_on_our_trees, tree_settings
+from stumpwise.estimators.tree_settings import runs_on_our_trees, tree_settings, warn_of_unused_settings
 from stumpwise.learners.foreign import ForeignLearner
 from stumpwise.learners.foreign_ensemble import ForeignEnsemble, RawTable
 from stumpwise.learners.tree import TreeLearner
@@ -55,6 +55,7 @@ class Boosting(FittedMixin, SharedParameters):
     ) -> Self:
         """Fit on an array, a sparse matrix or a frame. `X_val` and `y_val` are held-out rows."""
         check_parameters(self)
+        warn_of_unused_settings(self)
         n_threads = thread_count(self.n_jobs)
         earlier = vars(self).get("model_") if self.warm_start else None
         seed = earlier.notes.get("seed", 0) if earlier else self._seed()
@@ -72,7 +73,9 @@ class Boosting(FittedMixin, SharedParameters):
     ) -> Floats:
         """Return the weights, adding up to 1, that boosting gives these rows after `n_rounds`."""
         model = model_after(self.model_, n_rounds)
-        rows = self._labelled(X, y, sample_weight).rows(thread_count(self.n_jobs))
+        problem = self._labelled(X, y, sample_weight)
+        problem = problem.with_class_weight(getattr(self, "class_weight", None))
+        rows = problem.rows(thread_count(self.n_jobs))
         booster = self.make_booster(model.notes.get("seed", 0))
         weights = np.zeros(rows.table.n_rows)
         weights[rows.order] = booster.row_weights(rows, Past(model.ensemble, history_of(model)))
@@ -131,6 +134,8 @@ class Boosting(FittedMixin, SharedParameters):
             ledger.keep_first(best)
             reason = reason if reason is StopReason.CALLBACK else shortened
         model = calibrated(assemble(problem, rows, booster, learner, ledger), rows, held_out)
+        if k > 1 and not len(ledger) and reason is not StopReason.DIVERGED:
+            reason = StopReason.NO_EDGE
         if not rows.shards.several:  # whoever started the shards warns, once
             warn_of_trouble(model, ledger, reason, self.learning_rate)
         return replace(

@@ -16,6 +16,7 @@ from stumpwise.estimators.stored_parameters import pack_parameters
 from stumpwise.formats.model_file import write_model
 from stumpwise.inputs.table import Table
 from stumpwise.learners.foreign_ensemble import ForeignEnsemble, RawTable
+from stumpwise.model.abilities import trees_for
 from stumpwise.model.model import Model
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.threads import thread_count
@@ -64,6 +65,7 @@ class FittedMixin(InspectionMixin):
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write one small file with no pickle in it, which `stumpwise.load` reads."""
+        trees_for("saving", self.model_)
         notes = {**self.model_.notes, **pack_parameters(self)}
         write_model(replace(self.model_, notes=notes), path)
 

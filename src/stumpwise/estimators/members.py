@@ -2,14 +2,29 @@
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.dummy import DummyRegressor
+from sklearn.metrics import accuracy_score, r2_score
 
 from stumpwise.learners.foreign_ensemble import ForeignEnsemble
 from stumpwise.model.model import Model
 from stumpwise.model.tree import LEAF, Tree
 from stumpwise.runtime.arrays import Array, Floats, Integers
+
+
+class Structure(NamedTuple):
+    """A tree's nodes under the names of scikit-learn's `tree_`. A set's threshold is NaN."""
+
+    feature: Array
+    threshold: Floats
+    children_left: Array
+    children_right: Array
+    missing_go_to_left: Array
+    node_count: int
+    n_leaves: int
+    max_depth: int
 
 
 class TreeMember:
@@ -25,6 +40,21 @@ class TreeMember:
     def tree(self) -> Tree:
         return self._whole.ensemble.member(self._index)
 
+    @cached_property
+    def tree_(self) -> Structure:
+        nodes = self.tree.nodes
+        is_leaf = nodes["feature"] == LEAF
+        return Structure(
+            np.where(is_leaf, -2, nodes["feature"]),
+            np.where(is_leaf, -2.0, nodes["threshold"]),
+            np.where(is_leaf, -1, nodes["child"]),
+            np.where(is_leaf, -1, nodes["child"] + 1),
+            nodes["missing_left"],
+            len(nodes),
+            self.get_n_leaves(),
+            self.get_depth(),
+        )
+
     @property
     def classes_(self) -> Array:
         return self._whole.target.classes
@@ -35,6 +65,10 @@ class TreeMember:
 
     def predict(self, X: Any) -> Array:
         return self._model.predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        metric = r2_score if self._whole.target.kind == "number" else accuracy_score
+        return metric(y, self.predict(X), sample_weight=sample_weight)
 
     def decision_function(self, X: Any) -> Floats:
         """Return the tree's output before its coefficient."""
@@ -73,7 +107,9 @@ def feature_importances(model: Model) -> Floats:
     if isinstance(ensemble, ForeignEnsemble):
         totals = np.zeros(n_columns)
         for credit, member in zip(model.records["credits"], ensemble.members, strict=True):
-            totals += credit * sum(one.feature_importances_ for one in member.fitted.estimators)
+            for one in member.fitted.estimators:
+                if not isinstance(one, DummyRegressor):  # which stands for a label with one side
+                    totals += credit * one.feature_importances_
     else:
         splits = ensemble.nodes[ensemble.nodes["feature"] != LEAF]
         totals = np.bincount(splits["feature"], splits["gain"], n_columns).astype(np.float64)

@@ -88,6 +88,14 @@ class Problem:
             weights = targets.checked_weights(scaled, table.n_rows)
         return replace(self, table=table, y=encoded, weights=weights)
 
+    def with_class_weight(self, class_weight: Any) -> Self:
+        """Weigh rows that `like` made, as `of` would."""
+        if class_weight is None:
+            return self
+        classes, codes = self.target.classes, self.target.scored[self.y]
+        factors = targets.class_factors(class_weight, classes, codes, self.weights)
+        return self.only(factors[codes])
+
     def only(self, chosen: Array) -> Self:
         """Return the same table, with weight on the chosen rows alone."""
         return replace(self, weights=chosen * (1.0 if self.weights is None else self.weights))

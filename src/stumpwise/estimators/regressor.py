@@ -14,6 +14,7 @@ from stumpwise.boosting.ledger import Ledger
 from stumpwise.estimators.boosting import Boosting
 from stumpwise.estimators.parameters import FLAG, one_of, parameter
 from stumpwise.estimators.targets import TargetKind
+from stumpwise.estimators.tree_settings import can_memorise
 from stumpwise.runtime.arrays import Integers
 
 
@@ -27,19 +28,21 @@ class AdaBoostRegressor(RegressorMixin, Boosting):
     keep_best : bool
         End the model at the round with the least mean absolute error on the training rows. On
         noisy targets, later rounds chase outliers and make it worse.
-    resample : bool
+    resample : bool or "auto"
         Fit each tree to a sample drawn by the weights, as the paper and scikit-learn do, instead
-        of to the weights themselves.
+        of to the weights themselves. "auto" does so for trees of more than 64 leaves, which would
+        otherwise all learn the same rows by heart.
     """
 
     _target_kind: ClassVar[TargetKind] = "number"
 
     loss: str = parameter("linear", one_of(*LOSSES))
     keep_best: bool = parameter(True, FLAG)
-    resample: bool = parameter(False, FLAG)
+    resample: bool | str = parameter("auto", one_of(True, False, "auto"))
 
     def make_booster(self, seed: int) -> Booster:
-        return R2(self.learning_rate, self.loss, seed if self.resample else None)
+        resample = can_memorise(self) if self.resample == "auto" else self.resample
+        return R2(self.learning_rate, self.loss, seed if resample else None)
 
     def staged_score(self, X: Any, y: Any, sample_weight: Any = None) -> Iterator[float]:
         for predictions in self.staged_predict(X):

@@ -1,6 +1,7 @@
 """From an estimator's parameters, or a scikit-learn tree's, to the settings of our trees."""
 
 import math
+import warnings
 from collections.abc import Mapping
 from numbers import Integral
 from typing import Any
@@ -21,6 +22,7 @@ _CRITERIA = {
     "squared_error": "gini",
     "friedman_mse": "gini",  # the same splits, for two classes
 }
+_SHALLOW = 6
 _UNSUPPORTED = ("min_impurity_decrease", "ccp_alpha", "class_weight")
 _SHAPE = (
     "max_depth",
@@ -39,6 +41,24 @@ def runs_on_our_trees(estimator: Any) -> bool:
         and estimator.criterion in _CRITERIA
         and not any(getattr(estimator, name, None) for name in _UNSUPPORTED)
     )
+
+
+def warn_of_unused_settings(parameters: Any) -> None:
+    if parameters.estimator is None:
+        return
+    for name in _SHAPE:
+        if name != "monotonic_cst" and getattr(parameters, name) != getattr(type(parameters), name):
+            message = f"{name} has no effect beside `estimator`; set it on the estimator itself"
+            warnings.warn(message, stacklevel=3)
+
+
+def can_memorise(parameters: Any) -> bool:
+    """Tell whether the weak learner is a tree large enough to fit small tables row by row."""
+    source = parameters if parameters.estimator is None else parameters.estimator
+    depth, leaves = getattr(source, "max_depth", 1), getattr(source, "max_leaf_nodes", None)
+    if depth == "auto":
+        return leaves is not None and leaves > 2**_SHALLOW
+    return (depth is None or depth > _SHALLOW) and (leaves is None or leaves > 2**_SHALLOW)
 
 
 def tree_settings(parameters: Any, problem: Problem, n_rows: int) -> TreeSettings:

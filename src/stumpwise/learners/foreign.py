@@ -78,7 +78,12 @@ class ForeignLearner(Learner):
         y, weights = y[self._unsort], weights[self._unsort]
         estimator = clone(self._template)
         estimator.set_params(**dict(zip(self._seeded, self._round_seeds, strict=True)))
-        if self._weight_keyword is None:
+        counts = weights * len(y)
+        is_a_sample = not counts.all() and np.allclose(counts, counts.round(), rtol=0, atol=1e-9)
+        if is_a_sample and self._subsample == 1 and counts.round().sum() == len(y):
+            # The booster has drawn its own sample, and a second draw from it would thin it out.
+            chosen, weights = np.arange(len(y)).repeat(counts.round().astype(int)), np.ones(len(y))
+        elif self._weight_keyword is None:
             size = max(1, round(self._subsample * len(y)))
             chosen = draws.choice(len(y), size, p=weights / weights.sum())
         else:
