@@ -76,7 +76,9 @@ class Booster(ABC):
         """Return the training loss that each round removed, for the features' importances."""
         with np.errstate(all="ignore"):
             drops = history["loss"] / history["normaliser"] - history["loss"]
-        return np.where(np.isfinite(drops), drops, 0).clip(0)
+        # A round that only wins back what an earlier one lost earns nothing.
+        removed = np.concatenate([[0], np.where(np.isfinite(drops), drops, 0)]).cumsum()
+        return np.diff(np.maximum.accumulate(removed))
 
     def row_weights(self, rows: Rows, past: Past) -> Floats:
         """Return the weights, on any scale, that the round after `past` would give the rows."""
