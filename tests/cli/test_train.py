@@ -29,6 +29,7 @@ def test_the_default_trains_measures_and_saves(run):
     out = run("train", PENGUINS, "--target", "species", "-o", "m").out
     assert "'species' is a class, one of 3" in out
     assert re.search(r"sex +category +11 +2: female, male", out)
+    assert "The algorithm is auto" in out
     assert "68 held-out rows" in out
     ours, baseline = figures(out, "accuracy")
     assert ours > 94
@@ -38,7 +39,7 @@ def test_the_default_trains_measures_and_saves(run):
     assert stumpwise.load("m").score(penguins, penguins["species"]) > 0.97
 
 
-@pytest.mark.parametrize("algorithm", ["discrete", "real", "gentle", "m1", "logit", "mh"])
+@pytest.mark.parametrize("algorithm", ["discrete", "real", "gentle", "m1", "logit", "mh", "brown"])
 def test_every_classifier_is_reached(run, algorithm):
     out = run("train", PENGUINS, "-t", "sex", "-a", algorithm, *QUICK, "-o", "m").out
     assert figures(out, "accuracy")[0] > 78
@@ -91,6 +92,13 @@ def test_the_held_out_rows_take_no_part_in_the_fit(run):
     out = run("train", "noise.csv", "--rounds", 50, "--depth", 6, "-o", "m").out
     assert figures(out, "accuracy")[0] < 65
     assert figures(run("evaluate", "m", "noise.csv").out, "accuracy")[0] > 95
+
+
+def test_the_default_repeats_exactly_for_any_number_of_threads(run):
+    pd.read_csv(PENGUINS)[::6].to_csv("t.csv", index=False)
+    for jobs in (1, 2):
+        run("train", "t.csv", "-t", "sex", "--holdout", 0, "--jobs", jobs, "-o", jobs)
+    assert run("predict", 1, PENGUINS, "-p").out == run("predict", 2, PENGUINS, "-p").out
 
 
 def test_ids_and_giveaways_are_pointed_out(run):

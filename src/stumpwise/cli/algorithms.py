@@ -57,12 +57,7 @@ def make_estimator(name: str | None, task: str, settings: dict[str, Any]) -> tup
     if name is None and task == "number":
         name, settings = "r2", USUAL_REGRESSION | settings
     elif name is None:
-        takes = (
-            _estimator("auto").get_params().keys()
-            if hasattr(stumpwise, "AutoBoostClassifier")
-            else set()
-        )
-        name = "auto" if settings.keys() <= takes else "discrete"
+        name = "auto" if settings.keys() <= _estimator("auto").get_params().keys() else "discrete"
     if (name == "r2") != (task == "number"):
         raise ValueError(
             f"the target is a number, but {name} predicts classes; "

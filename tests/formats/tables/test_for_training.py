@@ -182,6 +182,7 @@ ROW = "1.5,2,Zürich,2020-01-01,True,left"
 FAULTS = [
     (with_line(90, ROW + ",7"), "line 90 has 7 cells, but the table has 6 columns: '7' stands in"),
     (with_line(90, ROW + ","), "line 90 has 7 cells"),
+    (text() + "(120 rows)", r"line 122 has 1 cell.* reads '\(120 rows"),
     (with_line(2, "1.5,2"), "line 2 has 2 cells.* before column 'city'"),
     (with_line(120, ROW.replace("left", '"left')), "line 120 opens a quote"),
     (with_line(9, ROW.replace("left", '"left')), "line 9 opens a quote"),

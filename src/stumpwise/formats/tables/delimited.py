@@ -149,6 +149,8 @@ def _has_odd_quoting(column: pa.Array) -> bool:
 def _raggedness(line: int, cells: list[str], header: list[str]) -> str:
     count = f"line {line} has {len(cells)} cell{'s' if cells[1:] else ''}, but the table has "
     count += f"{len(header)} column{'s' if header[1:] else ''}"
+    if len(cells) == 1:
+        return f"{count}: it reads {cells[0]!r:.40}"
     if len(cells) < len(header):
         return f"{count}: it ends before column {clean(header[len(cells)]) or len(cells) + 1!r}"
     return f"{count}: {cells[len(header)]!r:.40} stands in column {len(header) + 1}"
