@@ -37,12 +37,11 @@ ALGORITHMS = {
 
 def noisy_problem(data, name, noise):
     """Return 3,000 random rows to train on, that share of them mislabelled, and the rest clean."""
-    X, labels, _ = read(data, name)
-    classes, y = np.unique(labels, return_inverse=True)
-    rng = np.random.default_rng(0)
+    X, y, _ = read(data, name)
+    rng, n_classes = np.random.default_rng(0), y.max() + 1
     train, test = np.split(rng.permutation(len(y)), [3000])
     wrong = train[: round(noise * len(train))]
-    y[wrong] = (y[wrong] + rng.integers(1, len(classes), len(wrong))) % len(classes)
+    y[wrong] = (y[wrong] + rng.integers(1, n_classes, len(wrong))) % n_classes
     return X, y, [(train, test)]
 
 

@@ -31,7 +31,7 @@ LIKE_C45 = {"algorithm": "m1", "criterion": "entropy", "max_depth": None, "min_s
 def read(data, name):
     """Return the columns, the labels, and the standard (train, test) rows if there are any."""
     frame = pd.read_csv(data / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
-    y, split = frame.pop("target").to_numpy(), None
+    y, split = pd.factorize(frame.pop("target"), sort=True)[0], None
     if "split" in frame:
         is_train = frame.pop("split").to_numpy() == "train"
         split = np.flatnonzero(is_train), np.flatnonzero(~is_train)
