@@ -8,11 +8,15 @@ if TYPE_CHECKING:
     from stumpwise.estimators.adaboost import AdaBoostClassifier as AdaBoostClassifier
     from stumpwise.estimators.auto.classifier import AutoBoostClassifier as AutoBoostClassifier
     from stumpwise.estimators.brownboost import BrownBoostClassifier as BrownBoostClassifier
+    from stumpwise.estimators.cascade import CascadeClassifier as CascadeClassifier
     from stumpwise.estimators.classifier import BoostingClassifier as BoostingClassifier
     from stumpwise.estimators.loading import load as load
     from stumpwise.estimators.logitboost import LogitBoostClassifier as LogitBoostClassifier
+    from stumpwise.estimators.lpboost import LPBoostClassifier as LPBoostClassifier
     from stumpwise.estimators.mh import AdaBoostMHClassifier as AdaBoostMHClassifier
     from stumpwise.estimators.regressor import AdaBoostRegressor as AdaBoostRegressor
+    from stumpwise.estimators.shrinking import prune as prune
+    from stumpwise.estimators.shrinking import refit as refit
 
 # Names load on first use, so that the command line starts without scikit-learn or Numba.
 _HOMES = {
@@ -22,9 +26,13 @@ _HOMES = {
     "AutoBoostClassifier": "estimators.auto.classifier",
     "BoostingClassifier": "estimators.classifier",
     "BrownBoostClassifier": "estimators.brownboost",
+    "CascadeClassifier": "estimators.cascade",
     "LogitBoostClassifier": "estimators.logitboost",
+    "LPBoostClassifier": "estimators.lpboost",
     "MarginLoss": "boosters.losses",
     "load": "estimators.loading",
+    "prune": "estimators.shrinking",
+    "refit": "estimators.shrinking",
 }
 __all__ = list(_HOMES)
 

@@ -35,7 +35,7 @@ class Discrete(Booster):
 
     def rounds(self, rows: Rows, learner: Learner, past: Past | None) -> Rounds:
         k = 2 if self.m1 else rows.n_classes
-        weights = ClassWeights(rows, self._margins(rows, past) if past else None)
+        weights = ClassWeights(rows, self.margins(rows, past) if past else None)
         tally = Tally(rows, learner, past)
         while True:
             h = learner.fit(weights)
@@ -56,9 +56,9 @@ class Discrete(Booster):
             yield Round([tally.add(h.voter(), alpha)], [alpha], h.error, normaliser, weights.loss)
 
     def row_weights(self, rows: Rows, past: Past) -> Floats:
-        return ClassWeights(rows, self._margins(rows, past)).lanes[:, 0]
+        return ClassWeights(rows, self.margins(rows, past)).lanes[:, 0]
 
-    def _margins(self, rows: Rows, past: Past) -> Floats:
+    def margins(self, rows: Rows, past: Past) -> Floats:
         scores = past.scores(rows)
         if rows.n_classes == 2:
             return (rows.signs * scores)[:, 0]

@@ -1,6 +1,7 @@
 """The rounds of a fit, and the arrays in which a model remembers them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Self
 
 import numpy as np
@@ -83,6 +84,9 @@ def model_after(model: Model, n_rounds: int | None) -> Model:
         return model
     if not 0 <= n_rounds <= len(stops):
         raise ValueError(f"n_rounds must be from 0 to {len(stops)}; got {n_rounds}")
+    if model.cascade is not None and n_rounds:  # its rounds are its stages
+        cascade = model.cascade.first(n_rounds)
+        return replace(model, ensemble=cascade.ensemble, records={}, cascade=cascade)
     coefs = np.zeros(stops[n_rounds - 1] if n_rounds else 0)
     for stop, revised in zip(stops[:n_rounds], revisions, strict=False):
         coefs[stop - len(revised) : stop] = revised
@@ -94,7 +98,7 @@ def model_after(model: Model, n_rounds: int | None) -> Model:
 def staged_scores(model: Model, table: Table, n_threads: int) -> Iterator[Floats]:
     """Yield the scores after each round."""
     stops = round_sizes(model).cumsum().tolist()
-    if "round_coefs" not in model.records:
+    if "round_coefs" not in model.records and model.cascade is None:
         return model.ensemble.staged_scores(table, stops, n_threads)
     return (model_after(model, t + 1).scores(table, n_threads) for t in range(len(stops)))
 

@@ -18,6 +18,7 @@ COMMANDS = [
     "train",
     "predict",
     "evaluate",
+    "prune",
     "report",
     "export",
     "detect",

@@ -74,7 +74,7 @@ def train(
 
     if output is not None:
         check_output(output, file)
-        _check_replaceable(output)
+        check_replaceable(output)
     algorithm = algorithm and algorithm_name(algorithm)
     parameters = _parameters(
         settings,
@@ -107,7 +107,7 @@ def train(
         raise Exit(INTERRUPTED)
 
 
-def _check_replaceable(output: Path) -> None:
+def check_replaceable(output: Path) -> None:
     """A slip such as `-o test.csv` must not cost the user a table."""
     tables = {".csv", ".tsv", ".xlsx", ".xls", ".ods", ".parquet", ".arff", ".data", ".gz"}
     if output.suffix.lower() in tables and output.is_file():

@@ -35,13 +35,13 @@ def assemble(
     records: dict[str, Floats] = {}
     learned = _has_learned(ensemble)
     if isinstance(ensemble, Ensemble):
-        ensemble = _with_gains(ensemble, credits, member_rounds)
+        ensemble = with_gains(ensemble, credits, member_rounds)
     else:
         records["credits"] = credits[member_rounds]
     if target.kind != "number" and not learned:
         ledger.keep_first(0)
         link = Link("softmax" if target.kind == "class" and k != 2 else "logistic", 2.0)
-        ensemble = learner.ensemble([], [], _prior_scores(rows, link), "sum")
+        ensemble = learner.ensemble([], [], prior_scores(rows, link), "sum")
     return Model(problem.schema, target, ensemble, link, records=records | ledger.records())
 
 
@@ -58,7 +58,7 @@ def calibrated(model: Model, rows: Rows, held_out: Rows | None) -> Model:
         calibration = held_out_calibration(sample, model.link)
     else:
         calibration = Calibration(model.link, sample, TRAINING_SMOOTHING)
-    calibration.fit(model.ensemble.scores(sample.table.take(sample.order), rows.n_threads))
+    calibration.fit(model.scores(sample.table.take(sample.order), rows.n_threads))
     return replace(model, link=calibration.link)
 
 
@@ -89,12 +89,12 @@ def _has_learned(ensemble: Ensemble) -> bool:
     return len(ensemble) > 0
 
 
-def _prior_scores(rows: Rows, link: Link) -> Floats:
+def prior_scores(rows: Rows, link: Link) -> Floats:
     priors = rows.shards.sum(rows.weights @ (rows.signs > 0)).clip(1e-300, 1 - 1e-16)
     return np.log(priors if link.kind == "softmax" else priors / (1 - priors)) / link.scale
 
 
-def _with_gains(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> Ensemble:
+def with_gains(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> Ensemble:
     """Share each round's credit among its splits, by the impurity that they removed."""
     nodes = ensemble.nodes.copy()
     node_rounds = member_rounds.repeat(np.diff(ensemble.node_starts))

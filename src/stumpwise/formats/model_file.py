@@ -20,6 +20,7 @@ from stumpwise.formats.ensemble_arrays import check_ensemble, pack_ensemble, unp
 from stumpwise.formats.labels import pack_labels, unpack_labels
 from stumpwise.inputs.schema import Column, Kind, Schema
 from stumpwise.model.abilities import trees_for
+from stumpwise.model.cascade import Cascade
 from stumpwise.model.early_exit import EarlyExit, lead_for
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.link import Link, LinkKind
@@ -64,6 +65,10 @@ def pack_model(model: Model) -> Content:
         header["disagreement"] = early.disagreement
         limits = {"sizes": early.sizes, "lower": early.lower, "upper": early.upper}
         arrays |= nested(limits, "early_exit")
+    if (cascade := model.cascade) is not None:
+        header["cascade_sign"] = cascade.sign
+        parts = {name: getattr(cascade, name) for name in ("stops", "thresholds", "penalties")}
+        arrays |= nested(parts, "cascade")
     return Content("model", header, arrays)
 
 
@@ -81,7 +86,9 @@ def unpack_model(content: Content) -> Model:
     if limits := unnested(arrays, "early_exit"):
         early = _early_exit(target, ensemble, limits, header["disagreement"])
     records = unnested(arrays, "records")
-    return Model(schema, target, ensemble, link, header["notes"], records, early)
+    stages = unnested(arrays, "cascade")
+    cascade = _cascade(target, ensemble, stages, header["cascade_sign"]) if stages else None
+    return Model(schema, target, ensemble, link, header["notes"], records, early, cascade)
 
 
 def _column(name: Any, kind: Any, categories: Any) -> Column:
@@ -127,3 +134,18 @@ def _early_exit(target: Target, ensemble: Ensemble, limits: Any, disagreement: A
         "its early exit is malformed",
     )
     return EarlyExit(ensemble, lead, sizes, lower, upper, float(disagreement))
+
+
+def _cascade(target: Target, ensemble: Ensemble, stages: Any, sign: Any) -> Cascade:
+    stops = vector(stages, "stops", np.int64)
+    bars = [vector(stages, name, np.float64) for name in ("thresholds", "penalties")]
+    require(
+        target.kind == "class"
+        and (ensemble.n_outputs, ensemble.combination) == (1, "sum")
+        and sign in (-1, 1)
+        and all(len(each) == len(stops) and np.isfinite(each).all() for each in bars)
+        and stops[-1] == len(ensemble)
+        and (np.append(0, stops[:-1]) < stops) & (bars[1] >= 0),
+        "its cascade is malformed",
+    )
+    return Cascade(ensemble, stops, bars[0], bars[1], sign)

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from stumpwise.inputs.schema import Schema
+from stumpwise.model.cascade import Cascade
 from stumpwise.model.early_exit import EarlyExit, exact_sieve
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.link import Link
@@ -24,6 +25,7 @@ class Model:
     notes: dict[str, Any] = field(default_factory=dict)  # values that JSON can hold
     records: dict[str, Array] = field(default_factory=dict)  # numeric arrays
     early_exit: EarlyExit | None = None  # learned thresholds, which only `predict` uses
+    cascade: Cascade | None = None  # the members are its stages, and not one sum
 
     def __post_init__(self) -> None:
         # Thresholds hold only for the members that they were learned on.
@@ -31,10 +33,12 @@ class Model:
             object.__setattr__(self, "early_exit", None)
 
     def scores(self, X: Any, n_threads: int = 1) -> Floats:
-        return self.ensemble.scores(self.schema.encode(X, n_threads), n_threads)
+        return (self.cascade or self.ensemble).scores(self.schema.encode(X, n_threads), n_threads)
 
     def predict(self, X: Any, n_threads: int = 1) -> Array:
         table = self.schema.encode(X, n_threads)
+        if self.cascade is not None:
+            return self.target.predictions(self.cascade.scores(table, n_threads))
         if self.early_exit is not None:
             sieve: Sieve | None = self.early_exit.sieve
         else:

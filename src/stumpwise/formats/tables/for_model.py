@@ -51,13 +51,16 @@ class ModelFile:
         return self._batches(keep, labelled=False, target=None)
 
     def labelled(
-        self, target: str | None = None, only_test_rows: bool = False
+        self,
+        target: str | None = None,
+        only_test_rows: bool = False,
+        only_training_rows: bool = False,
     ) -> tuple[Table, Array]:
         """Return the rows that have a target, and their targets.
 
-        `only_test_rows` heeds the column that split the training file, if this file has it too.
+        The last two heed the column that split the training file, if this file has it too.
         """
-        split = self._memory.get("split") if only_test_rows else None
+        split = self._memory.get("split") if only_test_rows or only_training_rows else None
         if self.model.target.kind == "labels":
             raise ValueError(
                 "the model predicts several labels at once, which one column cannot hold"
@@ -70,10 +73,11 @@ class ModelFile:
                 [marked(Words(rows.kept[split]), TEST_MARKS) for rows in batches]
             )
             if 0 < is_test.sum() < len(y):
+                used, purpose = (is_test, "testing") if only_test_rows else (~is_test, "training")
                 self.remarks.append(
-                    f"only the rows that column {split!r} marks for testing are used"
+                    f"only the rows that column {split!r} marks for {purpose} are used"
                 )
-                return table.take(np.flatnonzero(is_test)), y[is_test]
+                return table.take(np.flatnonzero(used)), y[used]
         return table, y
 
     @property

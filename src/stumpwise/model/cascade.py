@@ -1,0 +1,56 @@
+"""Stages of members, each of which sees only the rows that the one before let through."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from itertools import pairwise
+from typing import Any, Self
+
+import numpy as np
+
+from stumpwise.inputs.table import Table
+from stumpwise.model.ensemble import Ensemble
+from stumpwise.model.sieve import Sieve
+from stumpwise.runtime.arrays import Floats, Integers
+
+
+@dataclass(frozen=True, eq=False)
+class Cascade:
+    """A row's score is its sum less the threshold, at the stage that rejects it or at the last.
+
+    A rejected row also loses that stage's `penalty`, so that it ranks below those that got further.
+    """
+
+    ensemble: Ensemble
+    stops: Integers  # the number of members up to the end of each stage
+    thresholds: Floats
+    penalties: Floats
+    sign: int  # -1 if the rows that pass are of the first class
+
+    @cached_property
+    def sieve(self) -> Sieve:
+        stages = [self.ensemble.part(*ends) for ends in pairwise([0, *self.stops])]
+        return Sieve.of_ensembles(stages, self.thresholds)
+
+    def scores(self, table: Table, n_threads: int = 1) -> Floats:
+        sums, n_passed = self.sieve.sift(table, n_threads)
+        # A row exactly on the last threshold has passed, so its score must be above zero.
+        bars = np.append(
+            self.thresholds + self.penalties, np.nextafter(self.thresholds[-1], -np.inf)
+        )
+        sums[:, 0] -= bars.take(n_passed)
+        return sums if self.sign > 0 else -sums
+
+    def members_evaluated(self, table: Table, n_threads: int = 1) -> Integers:
+        return self.sieve.members_evaluated(self.sieve.sift(table, n_threads).n_passed)
+
+    def first(self, n_stages: int) -> Self:
+        return replace(
+            self,
+            ensemble=self.ensemble.part(0, self.stops[n_stages - 1]),
+            stops=self.stops[:n_stages],
+            thresholds=self.thresholds[:n_stages],
+            penalties=self.penalties[:n_stages],
+        )
+
+    def __reduce__(self) -> Any:
+        return type(self), tuple(getattr(self, field.name) for field in fields(self))
