@@ -10,6 +10,7 @@ from stumpwise.formats.model_file import read_model, write_model
 from stumpwise.inputs.table import ArrayTable, SparseTable
 from stumpwise.model import early_exit
 from stumpwise.model.early_exit import exact_sieve, lead_for, learn_early_exit, safe_limits
+from stumpwise.model.ranked import LEAST_ROWS
 from stumpwise.model.sieve import Sieve
 from tests.model.random_models import model_of, random_cells, random_ensemble
 
@@ -68,6 +69,15 @@ def test_safe_limits_hold_at_every_member_even_with_ties(rng, kind):
         sieve = Sieve.of_prefixes(ensemble, range(1, 7), lower[1:], upper[1:], lead)
         labels = model.target.predictions(ensemble.centred(sieve.sift(table).scores))
         assert_array_equal(labels, full_labels(model, table))
+
+
+def test_stages_of_deep_trees_on_a_large_table_add_up_to_the_whole(rng):
+    ensemble = random_ensemble(rng, (0, 0), [7] * 60)
+    table = ArrayTable(random_cells(rng, (0, 0), LEAST_ROWS))
+    sieve = Sieve.of_prefixes(ensemble, [30, 60], [0, -np.inf], [np.inf] * 2)
+    first, whole = ensemble.staged_scores(table, [30, 60])
+    assert_array_equal(sieve.sift(table).scores, np.where(first < 0, first, whole))
+    assert ensemble.part(30, 60).ranked_for(table)
 
 
 def test_exact_exit_is_left_out_where_it_would_be_slower(rng):

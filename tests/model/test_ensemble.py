@@ -10,6 +10,7 @@ from sklearn.tree import DecisionTreeRegressor
 
 from stumpwise.inputs.table import ArrayTable, ColumnTable, SparseTable
 from stumpwise.model.ensemble import Ensemble
+from stumpwise.model.ranked import LEAST_ROWS
 from tests.model.random_models import (
     MIXED,
     NUMERIC,
@@ -106,8 +107,8 @@ def members(ensemble):
 def test_a_wide_sparse_table(rng):
     ensemble = random_ensemble(rng, (0,) * 100_000, [3] * 30 + [6])
     used = np.unique(ensemble.nodes["feature"])[1:]
-    rows, columns = rng.integers(60, size=900), rng.choice([*used, 99_999], 900)
-    matrix = sparse.csr_array((rng.normal(size=900), (rows, columns)), shape=(60, 100_000))
+    rows, columns = rng.integers(8, size=900), rng.choice([*used, 99_999], 900)
+    matrix = sparse.csr_array((rng.normal(size=900), (rows, columns)), shape=(8, 100_000))
     assert_follows_definition(ensemble, SparseTable(matrix), matrix.toarray())
 
 
@@ -134,6 +135,21 @@ def test_neither_batch_nor_threads_change_a_bit(ensemble, rng):
     assert_array_equal(ensemble.scores(ArrayTable(cells), n_threads=3), whole)
     for rows in slice(5, 6), slice(39_990, None), slice(100, 400):
         assert_array_equal(ensemble.scores(ArrayTable(cells[rows])), whole[rows])
+
+
+@pytest.mark.parametrize("kind", ["one score", "mixed widths", "median"])
+def test_ranked_keys_give_the_same_bits_for_deep_trees(rng, kind, monkeypatch):
+    monkeypatch.setattr("stumpwise.model.ranked._LEAST_SAVING", -np.inf)
+    columns = (0, 0, 0)
+    ensemble = random_ensemble(rng, columns, [0, 2, 5, 6, 7, 8, 8, 12] * 7, *KINDS[kind])
+    cells = random_cells(rng, columns, LEAST_ROWS + 1)
+    cells[:, 0] = rng.choice(
+        ensemble.nodes["threshold"][ensemble.nodes["feature"] == 0], len(cells)
+    )
+    # Some column has more thresholds than a byte can rank.
+    assert len(ensemble.ranked_for(ArrayTable(cells)).edges) > len(columns)
+    halves = [ensemble.scores(ArrayTable(half)) for half in np.array_split(cells, 2)]
+    assert_array_equal(ensemble.scores(ArrayTable(cells), n_threads=2), np.vstack(halves))
 
 
 def test_many_threads_share_a_new_ensemble(ensemble, rng):

@@ -71,7 +71,9 @@ def exact_sieve(target: Target, ensemble: Any, table: Table) -> Sieve | None:
     trial = _shared_sieve(ensemble, lead, sizes, lower[sizes], upper[sizes])
     leads = np.array([leads for _, leads in trial.trace(pilot)])
     chosen, saving = _cheapest_stops(ensemble, sizes, leads, lower[sizes], upper[sizes])
-    if saving < _LEAST_SAVING:
+    # Each stage would have to set up its ranks anew, so they count only for the whole sum.
+    ranked = ensemble.ranked_for(table)
+    if saving < _LEAST_SAVING + (ranked.saving if ranked else 0):
         return None
     sizes = sizes[chosen]
     return _shared_sieve(ensemble, lead, sizes, lower[sizes], upper[sizes])

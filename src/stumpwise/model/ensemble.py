@@ -1,6 +1,6 @@
 """Trees and their coefficients, as immutable flat arrays."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from itertools import chain
@@ -11,6 +11,7 @@ import numpy as np
 from stumpwise.inputs.table import Table
 from stumpwise.model.layout import Layout, lay_out
 from stumpwise.model.median import median_ranks
+from stumpwise.model.ranked import Ranked, is_large, ranked_trees
 from stumpwise.model.summing import for_each_sum
 from stumpwise.model.tree import LEAF, NODE, Tree
 from stumpwise.runtime.arrays import Array, Floats, Integers
@@ -103,14 +104,14 @@ class Ensemble:
         """Return F for each row, as (n_rows, n_outputs)."""
         out = np.empty((table.n_rows, self.n_outputs))
         if self.combination == "median" and len(self):
-            outputs, ranking = self._ranking
+            outputs, placing = self._placing
 
             def take_median(span: slice, ranks: Floats) -> None:
                 out[span, 0] = outputs[median_ranks(ranks, self.coefs, len(outputs))]
 
-            for_each_sum(take_median, ranking.layout, ranking.intercept, table, n_threads)
+            placing._for_each_sum(take_median, table, n_threads)
         else:
-            for_each_sum(out.__setitem__, self.layout, self.intercept, table, n_threads)
+            self._for_each_sum(out.__setitem__, table, n_threads)
         return self.centred(out)
 
     def staged_scores(
@@ -141,8 +142,7 @@ class Ensemble:
         numbers = self.nodes["child"][self.nodes["feature"] == LEAF]
         out = np.empty((len(self), table.n_rows), np.min_scalar_type(numbers.max(initial=0)))
         if len(self):
-            apart = self.apart(numbers)
-            for_each_sum(out.T.__setitem__, apart.layout, apart.intercept, table, n_threads)
+            self.apart(numbers)._for_each_sum(out.T.__setitem__, table, n_threads)
         return out
 
     def leaf_scores(self, t: int) -> Floats:
@@ -163,6 +163,9 @@ class Ensemble:
     @cached_property
     def layout(self) -> Layout:
         return lay_out(self)
+
+    def ranked_for(self, table: Table) -> Ranked | None:
+        return self._ranked if is_large(self.layout, table.n_rows) else None
 
     @property
     def left_children(self) -> Integers:
@@ -186,8 +189,17 @@ class Ensemble:
         # The layout is quicker to make again than to store.
         return type(self), tuple(getattr(self, field.name) for field in fields(self))
 
+    def _for_each_sum(
+        self, use: Callable[[slice, Floats], None], table: Table, n_threads: int
+    ) -> None:
+        for_each_sum(use, self.layout, self.ranked_for(table), self.intercept, table, n_threads)
+
     @cached_property
-    def _ranking(self) -> tuple[Floats, "Ensemble"]:
+    def _ranked(self) -> Ranked | None:
+        return ranked_trees(self.layout)
+
+    @cached_property
+    def _placing(self) -> tuple[Floats, "Ensemble"]:
         """The leaves' distinct values, and an ensemble that scores each member's rank in them."""
         outputs, ranks = np.unique(self.values, return_inverse=True)
         return outputs, self.apart(ranks)

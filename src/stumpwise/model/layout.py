@@ -8,6 +8,7 @@ from stumpwise.model.keys import HIGHEST, LAST_BIT, N_SPARE, Columns, number_key
 from stumpwise.model.tree import LEAF
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.ranges import joined_ranges
+from stumpwise.runtime.threads import spans
 
 if TYPE_CHECKING:
     from stumpwise.model.ensemble import Ensemble
@@ -37,6 +38,7 @@ HEAD = np.dtype(
     ]
 )
 COLUMN_COST = 3.0  # processor cycles to make one cell's key
+_NODES_IN_CACHE = 10_000
 
 
 class Splits(NamedTuple):
@@ -63,7 +65,12 @@ class Layout(NamedTuple):
     leaves: Array  # an OUTCOME for each node
     addends: Floats  # the leaves' values times their members' coefficients
     by_row: bool  # whether a row's scores lie side by side, which suits wide leaves
+    tree_size: float  # the mean number of nodes
     cost: float  # of a row, roughly in processor cycles
+
+    def groups(self) -> list[slice]:
+        """Return runs of members small enough to stay in the cache while many rows go through."""
+        return spans(len(self.heads), max(1, int(_NODES_IN_CACHE / self.tree_size)))
 
     def part(self, start: int, stop: int) -> "Layout":
         """Return the layout of those members. It is made at once, but reads all the columns."""
@@ -86,14 +93,17 @@ def lay_out(ensemble: "Ensemble") -> Layout:
     leaves["output"] = nodes["output"]
     by_row = bool(widths.max(initial=1) > 1)
 
-    heads, ends = _heads(splits, is_split, roots, first_spare=2 * len(columns.ids))
+    heads, ends = _heads(splits, roots, first_spare=2 * len(columns.ids))
     heads["width"] = widths
     heads["depth"] = depths = np.maximum.reduceat(ensemble.node_depths, roots)
     outputs = nodes["output"][ends]
     adds = (depths <= HEAD_DEPTH) & (outputs == outputs[:, :1]).all(axis=1) & (not by_row)
     heads["output"] = np.where(adds, outputs[:, 0], -1)
     heads["ends"] = np.where(adds[:, None], leaves["first"][ends].view(np.int64), ends)
-    return Layout(columns, splits, heads, leaves, addends, by_row, _row_cost(columns, heads))
+    tree_size = len(nodes) / len(roots) if len(roots) else 1
+    return Layout(
+        columns, splits, heads, leaves, addends, by_row, tree_size, _row_cost(columns, heads)
+    )
 
 
 def member_costs(heads: Array) -> Floats:
@@ -152,16 +162,20 @@ def _sets(categories: Integers, starts: Integers, nodes: Array) -> tuple[Array, 
     return start, last, sides.view(np.uint8), listed.astype(np.int32)
 
 
-def _heads(
-    splits: Splits, is_split: Array, roots: Integers, first_spare: int
-) -> tuple[Array, Integers]:
+def heaps_below(steps: Array, roots: Integers) -> Integers:
+    """Return the nodes of a head's tests and then of its ends. A leaf fills all below it."""
     heap = np.empty((len(roots), 2 * N_TESTS + 1), np.int64)
     heap[:, 0] = roots
     for level in range(HEAD_DEPTH):
         first, stop = 2**level - 1, 2 ** (level + 1) - 1
         parents = heap[:, first:stop]
-        heap[:, stop : 2 * stop + 1 : 2] = left = splits.steps["child"][parents]
-        heap[:, stop + 1 : 2 * stop + 1 : 2] = left + is_split[parents]
+        heap[:, stop : 2 * stop + 1 : 2] = left = steps["child"][parents]
+        heap[:, stop + 1 : 2 * stop + 1 : 2] = left + (left != parents)
+    return heap
+
+
+def _heads(splits: Splits, roots: Integers, first_spare: int) -> tuple[Array, Integers]:
+    heap = heaps_below(splits.steps, roots)
     heads = np.zeros(len(roots), HEAD)
     heads["masks"] = -1
     heads["nodes"] = tests = heap[:, :N_TESTS]

@@ -11,6 +11,7 @@ from stumpwise.inputs.table import Table
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.keys import Batch
 from stumpwise.model.layout import Layout
+from stumpwise.model.ranked import Ranked, is_large, ranked_trees
 from stumpwise.model.summing import for_each_span, sums
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.jit import U, kernel
@@ -46,6 +47,7 @@ class Sieve:
         if first is None:
             raise ValueError("the first stage has no sum to carry on")
         self.stages, self.lead, self._intercept = stages, lead, first
+        self._ranked: dict[int, Ranked | None] = {}
         self._features = np.unique(np.concatenate([s.layout.columns.features for s in stages]))
 
     @classmethod
@@ -65,13 +67,14 @@ class Sieve:
     def sift(self, table: Table, n_threads: int = 1) -> Sifted:
         scores = np.empty((table.n_rows, len(self._intercept)))
         n_passed = np.empty(table.n_rows, np.int32)
+        ranked = [self._ranked_for(number, table) for number in range(len(self.stages))]
 
         def job(span: slice) -> None:
             batch = Batch(table, span, self._features)
             rows, totals = np.arange(batch.n_rows), self._intercept
             out = scores[span], n_passed[span]
             for number, stage in enumerate(self.stages):
-                totals = _stage_sums(stage, batch, rows, totals)
+                totals = _stage_sums(stage, ranked[number], batch, rows, totals)
                 leads = self._leads(totals)
                 n_open = _stop(totals, leads, stage.lower, stage.upper, rows, number, *out)
                 if n_open == 0:
@@ -79,7 +82,7 @@ class Sieve:
                 rows, totals = rows[:n_open], totals[:n_open]
 
         # Most rows leave early, so spans are longer than for a whole sum.
-        width = (len(self._features) + len(self._intercept)) // 2
+        width = (len(self._features) + len(self._intercept)) / 2 + 4
         cost = sum(stage.layout.cost for stage in self.stages) / 4
         for_each_span(job, table.n_rows, width, cost, n_threads)
         return Sifted(scores, n_passed)
@@ -89,13 +92,19 @@ class Sieve:
         batch = Batch(table, slice(0, table.n_rows), self._features)
         rows, totals = np.arange(table.n_rows), self._intercept
         for stage in self.stages:
-            totals = _stage_sums(stage, batch, rows, totals)
+            totals = _stage_sums(stage, None, batch, rows, totals)
             yield totals, self._leads(totals)
 
     def members_evaluated(self, n_passed: Integers) -> Integers:
         """Return how many members each row went through."""
         sizes = [len(stage.layout.heads) for stage in self.stages]
         return np.cumsum([*sizes, 0])[n_passed]
+
+    def _ranked_for(self, number: int, table: Table) -> Ranked | None:
+        layout = self.stages[number].layout
+        if number not in self._ranked and is_large(layout, table.n_rows):
+            self._ranked[number] = ranked_trees(layout)
+        return self._ranked.get(number)
 
     def _leads(self, totals: Floats) -> Floats:
         if self.lead == Lead.SCORE:
@@ -113,10 +122,12 @@ def running_stages(layouts: Sequence[Layout], start: Floats, lower: Any, upper: 
     return [Stage(*stage) for stage in zip(layouts, intercepts, *limits, strict=True)]
 
 
-def _stage_sums(stage: Stage, batch: Batch, rows: Integers, carried: Floats) -> Floats:
+def _stage_sums(
+    stage: Stage, ranked: Ranked | None, batch: Batch, rows: Integers, carried: Floats
+) -> Floats:
     initial = carried if stage.intercept is None else stage.intercept
     keys = batch.keys(stage.layout.columns, rows)
-    return np.ascontiguousarray(sums(stage.layout, keys, initial))
+    return np.ascontiguousarray(sums(stage.layout, ranked, keys, initial))
 
 
 @kernel
