@@ -14,7 +14,8 @@ from stumpwise.model.tree import LEAF, Tree
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.crew import Crew
 from stumpwise.trees.allocation import allocate, lanes_for, wants_planes
-from stumpwise.trees.binning import Bins, bin_table
+from stumpwise.trees.binning import bin_table
+from stumpwise.trees.bins import Bins
 from stumpwise.trees.edges import Edges
 from stumpwise.trees.grower import Grower
 from stumpwise.trees.settings import Layout, TreeSettings
@@ -68,7 +69,7 @@ class TreeLearner(Learner):
             by_rows = (
                 wants_planes(*shape, len(group_sizes) * lanes, settings) or rows.shards.several
             )
-            self.bins = bin_table(rows.table, rows.order, self._edges, by_rows, n_threads)
+            self.bins = bin_table(rows.table, rows.order, self._edges, by_rows, n_threads, lanes)
         space = allocate(
             self.bins,
             group_sizes,

@@ -14,7 +14,6 @@ from typing import Any, Self
 import numpy as np
 from numba.core import sigutils, types
 from numba.core.ccallback import CFunc
-from numba.core.compiler_lock import global_compiler_lock
 
 from stumpwise.runtime.arrays import Array
 from stumpwise.runtime.compile_cache import CompileCache
@@ -25,7 +24,7 @@ from stumpwise.runtime.instructions import (
     call_address,
     pause,
 )
-from stumpwise.runtime.jit import OPTIONS, kernel
+from stumpwise.runtime.jit import OPTIONS, compiling, kernel
 from stumpwise.runtime.structs import Struct
 
 # Cells of the board, on separate cache lines. Each thread has a queue of tasks: the number left
@@ -43,7 +42,7 @@ class Task:
         self.address = 0
 
     def compile_for(self, state: Struct) -> int:
-        with global_compiler_lock:
+        with compiling():
             if not self.address:
                 signature = types.void(state._numba_type_, types.intp, types.intp)
                 normalised = sigutils.normalize_signature(signature)
@@ -74,6 +73,8 @@ class Crew:
 
     def run(self, task: Task, n_tasks: int, state: Struct) -> None:
         """Do `task(state, index, thread)` for every index below `n_tasks`."""
+        if not n_tasks:
+            return
         function = task.address or task.compile_for(state)
         shared = n_tasks > 1 and self.n_threads > 1 and bool(self._helpers)
         if shared:

@@ -15,7 +15,7 @@ _Lanes = types.UniTuple(types.float64, 4)
 
 def _element(context: Any, builder: Any, signature: Any, args: Any) -> Any:
     """Return the address of `args[0].flat[args[1]]`."""
-    data = context.make_array(signature.args[0])(context, builder, args[0]).data
+    data = context.make_helper(builder, signature.args[0], args[0]).data
     return builder.gep(data, [args[1]])
 
 
@@ -30,7 +30,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         address = builder.bitcast(_element(context, builder, signature, args), cgutils.voidptr_t)
         _call(builder, "llvm.prefetch.p0", address, _I32(0), _I32(3), _I32(1))
 
-    return types.void(array, types.uint64), emit
+    return types.void(array, types.int64), emit
 
 
 @intrinsic
@@ -40,7 +40,22 @@ def lowest_bit(_: Any, word: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.cttz(args[0], cgutils.true_bit)
 
-    return types.uint64(types.uint64), emit
+    return types.int64(types.uint64), emit
+
+
+@intrinsic
+def count_below(_: Any, array: Any, index: Any, limit: Any) -> Any:
+    """Count those of 16 neighbouring doubles that are less than `limit`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        vector = ir.VectorType(ir.DoubleType(), 16)
+        source = builder.bitcast(_element(context, builder, signature, args), vector.as_pointer())
+        limits = builder.insert_element(vector(ir.Undefined), args[2], _I32(0))
+        limits = builder.shuffle_vector(limits, limits, ir.VectorType(_I32, 16)(None))
+        below = builder.fcmp_ordered("<", builder.load(source, align=8), limits)
+        return builder.zext(builder.ctpop(builder.bitcast(below, ir.IntType(16))), _I64)
+
+    return types.int64(array, types.int64, types.float64), emit
 
 
 def _for_each_width(builder: Any, width: Any) -> Any:
@@ -62,7 +77,7 @@ def load_lanes(_: Any, array: Any, index: Any, width: Any) -> Any:
                 builder.store(value, cgutils.gep(builder, out, 0, lane))
         return builder.load(out)
 
-    return _Lanes(array, types.uint64, types.int64), emit
+    return _Lanes(array, types.int64, types.int64), emit
 
 
 @intrinsic
@@ -79,7 +94,7 @@ def add_lanes(_: Any, array: Any, index: Any, values: Any, width: Any) -> Any:
             pointer = builder.bitcast(target, vector.type.as_pointer())
             builder.store(builder.fadd(builder.load(pointer, align=8), vector), pointer, align=8)
 
-    return types.void(array, types.uint64, _Lanes, types.int64), emit
+    return types.void(array, types.int64, _Lanes, types.int64), emit
 
 
 @intrinsic

@@ -4,12 +4,20 @@ Kernels allocate nothing: outputs and scratch space are passed in. That lets the
 reference counting, which is quicker to compile and keeps threads off each other's counters.
 """
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
 from typing import Any
 
 import numba
 import numpy as np
-from numba.core.types import unliteral
+from numba.core import compiler, types
+from numba.core.codegen import JITCodeLibrary
+from numba.core.compiler_lock import global_compiler_lock
+from numba.core.imputils import lower_builtin
+from numba.core.registry import cpu_target
+from numba.core.typing.templates import AbstractTemplate, infer_global
 
 from stumpwise.runtime.compile_cache import CompileCache
 
@@ -24,17 +32,58 @@ def kernel(function: Callable[..., Any]) -> Any:
     options: dict[str, Any] = OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**options)(function)
     compiled._cache = CompileCache(function)
+    compiled.compile = compiling()(compiled.compile)
     return compiled
+
+
+@contextmanager
+def compiling() -> Iterator[None]:
+    """Hold the compiler, and the garbage collector, which would take a fifth of the time."""
+    with global_compiler_lock:
+        was_enabled = gc.isenabled()
+        gc.disable()
+        try:
+            yield
+        finally:
+            if was_enabled:
+                gc.enable()
 
 
 def subroutine(function: Callable[..., Any], **options: Any) -> Any:
-    """Compile a function that only other compiled functions call."""
-    options |= {"no_cpython_wrapper": True, "no_cfunc_wrapper": True}
-    compiled: Any = numba.njit(**options, **OPTIONS)(function)
-    # Numba would compile it anew for each constant argument.
-    resolve = compiled.get_call_template
-    compiled.get_call_template = lambda args, kws: resolve(tuple(map(unliteral, args)), kws)
-    return compiled
+    """Let compiled functions call this one, with positional arguments.
+
+    Under `numba.njit` it would be optimised and turned into machine code by itself, and again in
+    each caller, which doubles the time of the first fit. Here only the kernel at the top is.
+    """
+
+    options = {"nopython": True, "forceinline": False, "fastmath": False, **OPTIONS, **options}
+
+    @cache
+    def compiled_for(argument_types: tuple[Any, ...]) -> Any:
+        flags: Any = compiler.Flags()
+        cpu_target.options.parse_as_flags(flags, options)
+        flags.no_compile = flags.no_cpython_wrapper = flags.no_cfunc_wrapper = True
+        typing, target = cpu_target.typing_context, cpu_target.target_context
+        library = _LinkOnly(target.codegen(), function.__qualname__)
+        return compiler.compile_extra(
+            typing, target, function, argument_types, None, flags, {}, library
+        )
+
+    class Typing(AbstractTemplate):
+        key = staticmethod(function)
+
+        def generic(self, args: Any, _: Any) -> Any:
+            return compiled_for(tuple(map(types.unliteral, args))).signature
+
+    infer_global(function, types.Function(Typing))
+
+    @lower_builtin(function, types.VarArg(types.Any))
+    def call(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        compiled = compiled_for(tuple(signature.args))
+        context.add_linking_libs([compiled.library])
+        return context.call_internal(builder, compiled.fndesc, signature, args)
+
+    return function
 
 
 def inlined(function: Callable[..., Any]) -> Any:
@@ -45,3 +94,14 @@ def inlined(function: Callable[..., Any]) -> Any:
 def reordered(function: Callable[..., Any]) -> Any:
     """Compile a subroutine that meets no NaN, and whose sums or minima may run in any order."""
     return subroutine(function, fastmath={"nnan", "nsz", "reassoc"})
+
+
+class _LinkOnly(JITCodeLibrary):
+    def _optimize_functions(self, _: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        pass
+
+    def _finalize_final_module(self) -> None:
+        self._finalized = True

@@ -5,6 +5,7 @@ A kernel that needs thirty arrays would otherwise unpack each of them on every c
 
 import operator
 from collections.abc import Sequence
+from functools import cache
 from typing import Any, ClassVar
 
 import numba
@@ -14,7 +15,9 @@ from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
-from numba.np.arrayobj import populate_array
+from numba.np.numpy_support import as_dtype
+
+from stumpwise.runtime.spans import SpanType, make_struct
 
 _WORD = ir.IntType(64)
 _WORDS_PER_FIELD = 3  # an address and up to two extents
@@ -53,7 +56,7 @@ class Struct:
             return
         if isinstance(kind, _ListType):
             value = self._lists[name] = np.array([item.address for item in value], np.int64)
-        elif not value.flags.c_contiguous or numba.from_dtype(value.dtype) != kind.dtype:
+        elif not value.flags.c_contiguous or value.dtype != _numpy_type(kind.dtype):
             raise TypeError(f"{name} must be a C-ordered array of {kind.dtype}")
         for offset, word in enumerate((value.ctypes.data, *value.shape)):
             self._words[slot + offset] = word
@@ -79,13 +82,16 @@ class _ListType(types.Type):
         super().__init__(f"ListOf{item}")
 
 
+_numpy_type = cache(as_dtype)
+
+
 def _type_of(value: Any) -> Any:
     if isinstance(value, Struct):
         return value._numba_type_
     if isinstance(value, list):
         return _ListType(value[0]._numba_type_)
     if isinstance(value, np.ndarray):
-        return types.Array(numba.from_dtype(value.dtype), value.ndim, "C")
+        return SpanType(numba.from_dtype(value.dtype), value.ndim)
     return types.float64 if isinstance(value, float) else types.int64
 
 
@@ -135,15 +141,10 @@ def _get_field(context: Any, builder: Any, struct: _StructType, base: Any, name:
             word.set_metadata("invariant.load", builder.module.add_metadata([]))
         return word
 
-    if not isinstance(kind, types.Array):
+    if not isinstance(kind, SpanType):
         return load(0, context.get_value_type(kind))
-    array = context.make_array(kind)(context, builder)
-    size = _WORD(context.get_abi_sizeof(context.get_data_type(kind.dtype)))
-    shape = [load(1 + axis, _WORD) for axis in range(kind.ndim)]
-    strides = [builder.mul(extent, size) for extent in shape[1:]] + [size]
-    data = load(0, array.data.type)
-    populate_array(array, data, shape, strides, size, meminfo=None)
-    return array._getvalue()
+    data = load(0, context.get_value_type(types.CPointer(kind.dtype)))
+    return make_struct(builder, data, *(load(1 + axis, _WORD) for axis in range(kind.ndim)))
 
 
 @lower_setattr_generic(_StructType)

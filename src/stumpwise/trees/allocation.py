@@ -5,9 +5,19 @@ from typing import Any
 import numpy as np
 
 from stumpwise.runtime.arrays import Array, Floats, Integers
-from stumpwise.trees.binning import SPARSE, Bins
+from stumpwise.trees.bins import SPARSE, Bins
 from stumpwise.trees.settings import CRITERIA, SQUARED, Layout, TreeSettings
-from stumpwise.trees.workspace import JOB, NODE, PART, RUN, SEARCH, STRIPE, Desk, Workspace
+from stumpwise.trees.workspace import (
+    JOB,
+    MAX_PIECES,
+    NODE,
+    PART,
+    RUN,
+    SEARCH,
+    STRIPE,
+    Desk,
+    Workspace,
+)
 
 _UNLIMITED = 1 << 30
 _PLANE_BYTES = 1 << 28  # allowed for any table; a larger one may use as much as its bins do
@@ -63,6 +73,8 @@ def allocate(
         n_planes = min(n_planes, affordable) if len(bins.blocks) else 0
     own_planes = n_planes
     n_planes *= 1 + shared  # the sums over all machines are kept apart
+    max_pieces = min(MAX_PIECES, affordable // 4) if len(bins.blocks) else 0
+    n_planes += max_pieces
 
     max_bins = int(bins.features["n_bins"].max())
     region = n_groups * (max_bins * lanes + (plane_size if sparse else max_bins * lanes)) + 16
@@ -102,15 +114,19 @@ def allocate(
         stripes=stripes,
         lists=np.empty(3 * n_rows, np.uint16),
         nodes=np.zeros(4, NODE),
-        parts=np.zeros(4 * n_groups, PART),
+        parts=np.zeros(4 * n_groups + MAX_PIECES, PART),
         runs=np.zeros(8 * len(stripes), RUN),
-        mass=np.zeros((4 * n_groups, lanes)),
-        all_mass=np.zeros((4 * n_groups, lanes)),
+        mass=np.zeros((4 * n_groups + MAX_PIECES, lanes)),
+        all_mass=np.zeros((4 * n_groups + MAX_PIECES, lanes)),
         sets=np.zeros((4 * chunks, set_sizes.max(initial=0) // 64 + 1), np.uint64),
         pool=np.zeros(n_planes * plane_size + n_threads * region),
         plane_size=plane_size,
         max_planes=own_planes,
-        jobs=np.zeros(4 * n_groups, JOB),
+        spare_plane=n_planes - max_pieces,
+        max_pieces=max_pieces,
+        piece_mass=np.zeros((max_pieces, lanes)),
+        pieces_done=np.zeros(max_pieces * len(bins.blocks), np.int64),
+        jobs=np.zeros(4 * n_groups + MAX_PIECES, JOB),
         searches=np.zeros(4 * chunks, SEARCH),
         n_groups=n_groups,
         leaf_nodes=np.zeros(4, np.int64),
@@ -129,7 +145,7 @@ def allocate(
 
 def enlarge(space: Workspace) -> None:
     """Make room for another level, which can at most triple what there is."""
-    n_nodes, n_parts = 3 * space.n_nodes + 2, 3 * space.n_parts + 2
+    n_nodes, n_parts = 3 * space.n_nodes + 2, 3 * space.n_parts + 2 + MAX_PIECES
     n_searches = space.n_searches + 2 * space.n_nodes * space.chunks
     for size, names in (
         (n_nodes, ("nodes", "leaf_nodes")),

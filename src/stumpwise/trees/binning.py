@@ -1,73 +1,32 @@
-"""A table as bin numbers, laid out for histograms and for partitions."""
+"""Making the Bins of a table."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from stumpwise.inputs.table import SparseTable, Table
 from stumpwise.runtime.arrays import Array, Floats, Integers
-from stumpwise.runtime.jit import U, inlined, kernel
-from stumpwise.runtime.structs import Struct
 from stumpwise.runtime.threads import map_in_threads, spans
+from stumpwise.trees.bins import BLOCK, BYTES, FEATURE, SPARSE, WIDE, Bins
 from stumpwise.trees.edges import Edges
+from stumpwise.trees.ladders import bin_stored_cells, bin_tile, build_ladders
 
-# How a feature's cells are stored: a byte each, four bytes each, or only those that are not zero.
-BYTES, WIDE, SPARSE = range(3)
-
-FEATURE = np.dtype(
-    [
-        ("edges", np.int64),  # where its `upper` and `value` start
-        ("slot", np.int64),  # where its bins start in a histogram
-        # Row i is at start + i * stride, and in a block also at block_start + i * block_stride.
-        # A sparse feature has `stride` stored cells from `start` on.
-        ("start", np.int64),
-        ("stride", np.int64),
-        ("block_start", np.int64),
-        ("block_stride", np.int64),
-        ("n_bins", np.int32),
-        ("zero_bin", np.int32),
-        ("layout", np.int8),
-        ("categorical", np.bool_),
-    ],
-    align=True,
-)
-
-# Features that one task adds to a histogram, row by row. A block of bytes is a matrix at `start`,
-# whose columns have `slots[first:first + width]`. Any other (width 0) lists each row's slots, and
-# its `list_starts` begin at `start`.
-BLOCK = np.dtype([(name, np.int64) for name in ("start", "first", "width", "slot", "slot_stop")])
-
-_BLOCK_WIDTH = 32  # two such histograms about fill a first-level cache
+_BLOCK_SLOTS, _BLOCK_WIDTH = 7500, 64  # a block's histogram should about fit a first-level cache
 _BOTH_ORDERS_UP_TO = 256  # columns; beyond, partitions are too small a part to earn a second copy
 _TILE_COLUMNS, _TILE_CELLS = 256, 1 << 18
 
 
-class Bins(Struct):
-    """Rows stand in the order of training. Without `blocks`, no histogram can be kept."""
-
-    n_rows: int
-    n_slots: int
-    features: Array
-    upper: Floats
-    value: Floats
-    narrow: Array  # uint8 cells
-    wide: Array  # uint32 cells
-    sparse_rows: Array  # the row of each of `wide`, if the table is sparse
-    blocks: Array
-    slots: Array
-    list_starts: Array
-    list_slots: Array
-
-
-def bin_table(table: Table, order: Integers, edges: Edges, by_rows: bool, n_threads: int) -> Bins:
+def bin_table(
+    table: Table, order: Integers, edges: Edges, by_rows: bool, n_threads: int, lanes: int = 1
+) -> Bins:
     """Bin the rows `order` of a table. `by_rows` asks for the blocks that histograms need."""
     if not isinstance(table, SparseTable):
         return dense_bins(
-            len(order), edges, by_rows, n_threads, lambda bins: _fill(bins, table, order, n_threads)
+            len(order), edges, by_rows, lanes, lambda bins: _fill(bins, table, order, n_threads)
         )
     bins = _empty_bins(len(order), edges)
-    _bin_sparse(bins, table.matrix[order].tocsc(), n_threads)
+    _bin_sparse(bins, table.matrix[order].tocsc())
     return bins
 
 
@@ -89,6 +48,7 @@ def _empty_bins(n_rows: int, edges: Edges) -> Bins:
         features=features,
         upper=edges.upper,
         value=edges.value,
+        ladders=np.empty(0),
         narrow=np.empty(0, np.uint8),
         blocks=np.empty(0, BLOCK),
         list_starts=np.empty(0, np.int64),
@@ -97,7 +57,7 @@ def _empty_bins(n_rows: int, edges: Edges) -> Bins:
 
 
 def dense_bins(
-    n_rows: int, edges: Edges, by_rows: bool, n_threads: int, fill: Callable[[Bins], None]
+    n_rows: int, edges: Edges, by_rows: bool, lanes: int, fill: Callable[[Bins], None]
 ) -> Bins:
     """Lay out the cells, and have `fill` write every copy of them."""
     bins = _empty_bins(n_rows, edges)
@@ -117,7 +77,7 @@ def dense_bins(
     bins.narrow = np.empty((1 + two_copies) * len(narrow) * n_rows, np.uint8)
     bins.wide = np.empty(len(wide) * n_rows, np.uint32)
     if by_rows and len(narrow):
-        _lay_out_blocks(bins, narrow, two_copies * len(narrow) * n_rows, n_threads)
+        _lay_out_blocks(bins, narrow, two_copies * len(narrow) * n_rows, lanes)
         if not two_copies:
             features["start"], features["stride"] = (
                 features["block_start"],
@@ -126,23 +86,21 @@ def dense_bins(
 
     fill(bins)
     if by_rows and len(wide):
-        lists = []
-        for members in np.array_split(np.arange(len(wide)), min(n_threads, len(wide))):
-            cells = bins.wide.reshape(len(wide), n_rows)[members].T
-            slots = np.add(cells, features["slot"][wide[members]].astype(np.uint32), order="C")
-            lists.append((wide[members], np.arange(n_rows + 1) * len(members), slots.ravel()))
-        _add_list_blocks(bins, lists)
+        cells = bins.wide.reshape(len(wide), n_rows).T
+        slots = np.add(cells, features["slot"][wide].astype(np.uint32), order="C")
+        _add_list_block(bins, wide[0], np.arange(n_rows + 1) * len(wide), slots.ravel())
     return bins
 
 
 def _fill(bins: Bins, table: Table, order: Integers, n_threads: int) -> None:
+    build_ladders(bins)
     places = np.full(table.n_rows, -1, np.int32)
     places[order] = np.arange(len(order), dtype=np.int32)
 
     def fill(tile: tuple[slice, slice]) -> None:
         rows, span = tile
         columns = None if table.n_columns <= _TILE_COLUMNS else np.arange(span.start, span.stop)
-        _bin_tile(bins, _as_any_matrix(table.block(rows, columns)), places[rows], span.start)
+        bin_tile(bins, table.block(rows, columns), places[rows], span.start)
 
     height = _TILE_CELLS // min(table.n_columns, _TILE_COLUMNS)
     tiles = [
@@ -153,15 +111,10 @@ def _fill(bins: Bins, table: Table, order: Integers, n_threads: int) -> None:
     map_in_threads(fill, tiles, n_threads)
 
 
-def _as_any_matrix(cells: Array) -> Array:
-    """Give every tile one type, so that one compiled kernel serves arrays and frames alike."""
-    return np.require(cells.T, np.float64, ["C", "W", "A"])
-
-
-def _lay_out_blocks(bins: Bins, narrow: Integers, start: int, n_threads: int) -> None:
+def _lay_out_blocks(bins: Bins, narrow: Integers, start: int, lanes: int) -> None:
     features = bins.features
-    n_blocks = -(-len(narrow) // (_BLOCK_WIDTH * n_threads)) * n_threads
-    n_blocks = max(1, min(n_blocks, len(narrow) // 2))
+    n_cells = int(features["n_bins"][narrow].sum()) * min(lanes, 4)
+    n_blocks = max(-(-n_cells // _BLOCK_SLOTS), -(-len(narrow) // _BLOCK_WIDTH))
     firsts = np.arange(n_blocks + 1) * len(narrow) // n_blocks
     blocks = np.empty(n_blocks, BLOCK)
     blocks["first"], blocks["width"] = firsts[:-1], np.diff(firsts)
@@ -175,72 +128,20 @@ def _lay_out_blocks(bins: Bins, narrow: Integers, start: int, n_threads: int) ->
     bins.blocks, bins.slots = blocks, slots.astype(np.uint32)
 
 
-def _add_list_blocks(bins: Bins, lists: Sequence[tuple[Integers, Integers, Array]]) -> None:
-    """Each of `lists` is a block's features, where each row's slots start, and the slots."""
-    blocks, starts, n_listed = bins.blocks.tolist(), [], 0
-    for index, (members, row_starts, slots) in enumerate(lists):
-        first, last = bins.features[members[0]], bins.features[members[-1]]
-        stop = last["slot"] + last["n_bins"]
-        blocks.append((index * (bins.n_rows + 1), 0, 0, first["slot"], stop))
-        starts.append(row_starts.astype(np.int64) + n_listed)
-        n_listed += len(slots)
-    bins.blocks = np.array(blocks, BLOCK)
-    bins.list_starts = np.concatenate(starts)
-    bins.list_slots = np.concatenate([slots for *_, slots in lists])
+def _add_list_block(bins: Bins, first_feature: int, starts: Integers, slots: Array) -> None:
+    block = 0, 0, 0, bins.features["slot"][first_feature], bins.n_slots
+    bins.blocks = np.array([*bins.blocks.tolist(), block], BLOCK)
+    bins.list_starts, bins.list_slots = starts.astype(np.int64), slots
 
 
-def _bin_sparse(bins: Bins, matrix: Any, n_threads: int) -> None:
+def _bin_sparse(bins: Bins, matrix: Any) -> None:
     features = bins.features
     features["layout"], features["slot"] = SPARSE, features["edges"]
     features["start"], features["stride"] = matrix.indptr[:-1], np.diff(matrix.indptr)
     bins.sparse_rows = matrix.indices.astype(np.uint32)
     bins.wide = np.empty(matrix.nnz, np.uint32)
-    _bin_stored_cells(bins, matrix.data.astype(np.float64, copy=False))
+    build_ladders(bins)
+    bin_stored_cells(bins, matrix.data.astype(np.float64, copy=False))
     matrix.data = bins.wide + np.repeat(features["slot"].astype(np.uint32), features["stride"])
-    # Blocks hold equal numbers of cells.
-    cuts = np.searchsorted(matrix.indptr[:-1], np.arange(1, n_threads) * matrix.nnz / n_threads)
-    lists = []
-    for members in filter(len, np.split(np.arange(len(features)), cuts)):
-        by_row = matrix[:, members[0] : members[-1] + 1].tocsr()
-        lists.append((members, by_row.indptr, by_row.data))
-    _add_list_blocks(bins, lists)
-
-
-@inlined
-def _bin_of(x: float, upper: Floats, value: Floats, n_bins: int, categorical: bool) -> Any:
-    found, size = U(1), U(n_bins - 1)
-    while size > 1:
-        half = size >> U(1)
-        found += half * U(upper[found + half - U(1)] < x)
-        size -= half
-    return found if (value[found] == x if categorical else x == x) else U(0)
-
-
-@kernel
-def _bin_tile(bins: Bins, tile: Floats, places: Integers, first_column: int) -> None:
-    """`tile` is (columns, rows), and `places` tells where each of its rows goes, if anywhere."""
-    narrow, wide = bins.narrow, bins.wide
-    for column in range(len(tile)):
-        feature, cells = bins.features[first_column + column], tile[column]
-        upper, value = bins.upper[feature.edges :], bins.value[feature.edges :]
-        n_bins, categorical, is_wide = feature.n_bins, feature.categorical, feature.layout == WIDE
-        start, stride = feature.start, feature.stride
-        block_start, block_stride = feature.block_start, feature.block_stride
-        for row in range(len(cells)):
-            place = places[U(row)]
-            if place >= 0:
-                found = _bin_of(cells[U(row)], upper, value, n_bins, categorical)
-                if is_wide:
-                    wide[U(start + place)] = found
-                else:
-                    narrow[U(start + place * stride)] = found
-                    narrow[U(block_start + place * block_stride)] = found
-
-
-@kernel
-def _bin_stored_cells(bins: Bins, cells: Floats) -> None:
-    for feature in bins.features:
-        upper, value = bins.upper[feature.edges :], bins.value[feature.edges :]
-        feature.zero_bin = _bin_of(0.0, upper, value, feature.n_bins, feature.categorical)
-        for at in range(feature.start, feature.start + feature.stride):
-            bins.wide[at] = _bin_of(cells[at], upper, value, feature.n_bins, feature.categorical)
+    by_row = matrix.tocsr()
+    _add_list_block(bins, 0, by_row.indptr, by_row.data)

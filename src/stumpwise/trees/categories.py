@@ -91,11 +91,11 @@ def _sort_by_share(space: Workspace, desk: Desk, guide: int, keys: Array) -> Non
     while gap > 1:  # Shell's sort
         gap = 1 if gap < 8 else gap * 5 // 13 | 1
         for k in range(gap, len(keys)):
-            key, place = keys[U(k)], k
-            while place >= gap and keys[U(place - gap)] > key:
-                keys[U(place)] = keys[U(place - gap)]
+            key, place = keys[k], k
+            while place >= gap and keys[place - gap] > key:
+                keys[place] = keys[place - gap]
                 place -= gap
-            keys[U(place)] = key
+            keys[place] = key
     for k in range(len(keys)):
         keys[k] &= (1 << _ENTRY_BITS) - 1
 
@@ -108,7 +108,7 @@ def _arrange(space: Workspace, desk: Desk, keys: Array) -> None:
         block, lane = divmod(channel, lanes)
         target = desk.region + block * len(keys) * lanes + lane
         for k in range(len(keys)):
-            pool[U(target + k * lanes)] = pool[U(desk.source[channel] + keys[U(k)] * lanes)]
+            pool[target + k * lanes] = pool[desk.source[channel] + keys[k] * lanes]
         desk.source[channel] = target
     desk.n_entries = len(keys)
 
@@ -126,5 +126,5 @@ def _record(
     for word in range(len(members)):
         members[word] = 0
     for entry in keys[cut + 1 :] if missing_left else keys[: cut + 1]:
-        found = U(desk.entry_bins[entry] if desk.listed else entry)
-        members[found >> U(6)] |= U(1) << (found & U(63))
+        found = desk.entry_bins[entry] if desk.listed else entry
+        members[found >> 6] |= U(1) << (found & 63)

@@ -7,7 +7,7 @@ precision however small its minority is.
 import numpy as np
 
 from stumpwise.runtime.arrays import Floats
-from stumpwise.runtime.jit import U, inlined, subroutine
+from stumpwise.runtime.jit import inlined, subroutine
 from stumpwise.trees.settings import ERROR, GINI, HAMMING, SQUARED
 from stumpwise.trees.workspace import Desk, Workspace
 
@@ -20,23 +20,23 @@ def cost_of_cuts(space: Workspace, desk: Desk, first: int, stop: int) -> None:
     criterion, cost = space.criterion, desk.cost[first:stop]
     size = space.set_size or desk.n_channels
     for k in range(len(cost)):
-        cost[U(k)] = 0.0
+        cost[k] = 0.0
     for channel in range(0, desk.n_channels, size):
         one, other = desk.left[channel][first:], desk.left[channel + 1][first:]
         all_one, all_other = desk.total[channel], desk.total[channel + 1]
         if criterion == GINI and size == 2:
             for k in range(len(cost)):
-                a, b = abs(one[U(k)]), abs(other[U(k)])
+                a, b = abs(one[k]), abs(other[k])
                 c, d = abs(all_one - a), abs(all_other - b)
-                cost[U(k)] += 2 * (a * b * (c + d) + c * d * (a + b)) / ((a + b) * (c + d) + _TINY)
+                cost[k] += 2 * (a * b * (c + d) + c * d * (a + b)) / ((a + b) * (c + d) + _TINY)
         elif criterion == SQUARED:
             mean = all_other / all_one
             for k in range(len(cost)):
-                weight, excess = one[U(k)], other[U(k)] - mean * one[U(k)]
-                cost[U(k)] -= excess * excess * all_one / (abs(weight * (all_one - weight)) + _TINY)
+                weight, excess = one[k], other[k] - mean * one[k]
+                cost[k] -= excess * excess * all_one / (abs(weight * (all_one - weight)) + _TINY)
         elif criterion == HAMMING:
             for k in range(len(cost)):
-                cost[U(k)] -= abs(2 * (other[U(k)] - one[U(k)]) - (all_other - all_one))
+                cost[k] -= abs(2 * (other[k] - one[k]) - (all_other - all_one))
         else:
             for side in range(2):
                 _add_impurities(criterion, desk, channel, size, side, first, cost)
@@ -49,14 +49,14 @@ def _add_impurities(
     """Add one side's impurity, for any number of classes."""
     seen, mixed = desk.tallies[0], desk.tallies[1]
     for k in range(len(cost)):
-        seen[U(k)] = mixed[U(k)] = 0.0
+        seen[k] = mixed[k] = 0.0
     for channel in range(first_channel, first_channel + size):
         left, total = desk.left[channel][first:], desk.total[channel] * right
         for k in range(len(cost)):
-            mass = abs(total - left[U(k)])
-            seen[U(k)], mixed[U(k)] = _include(criterion, seen[U(k)], mixed[U(k)], mass)
+            mass = abs(total - left[k])
+            seen[k], mixed[k] = _include(criterion, seen[k], mixed[k], mass)
     for k in range(len(cost)):
-        cost[U(k)] += _impurity(criterion, seen[U(k)], mixed[U(k)])
+        cost[k] += _impurity(criterion, seen[k], mixed[k])
 
 
 @inlined

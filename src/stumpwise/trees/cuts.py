@@ -3,7 +3,7 @@
 import numpy as np
 
 from stumpwise.runtime.arrays import Floats
-from stumpwise.runtime.jit import U, reordered, subroutine
+from stumpwise.runtime.jit import reordered, subroutine
 from stumpwise.trees.criteria import cost_of_cuts, mean_of
 from stumpwise.trees.settings import HAMMING, SQUARED
 from stumpwise.trees.workspace import NONE, TOLERANCE, Desk, Workspace
@@ -34,7 +34,7 @@ def better_cut(
     if not lowest + penalty + margin < desk.best_cost:
         return NONE
     desk.best_cost, desk.margin = lowest + penalty, margin
-    while desk.cost[U(start)] > lowest + margin:
+    while desk.cost[start] > lowest + margin:
         start += 1
     return start
 
@@ -48,13 +48,13 @@ def n_summed(space: Workspace, desk: Desk) -> int:
 @subroutine
 def _accumulate(space: Workspace, desk: Desk, first: int) -> None:
     """Two channels go together, so that neither waits for its own last addition."""
-    pool, step, n_channels = space.pool, U(space.lanes), n_summed(space, desk)
+    pool, step, n_channels = space.pool, space.lanes, n_summed(space, desk)
     for channel in range(0, n_channels, 2):
         partner = min(channel + 1, n_channels - 1)
-        one, other = U(desk.source[channel]), U(desk.source[partner])
+        one, other = desk.source[channel], desk.source[partner]
         left_one, left_other = desk.left[channel], desk.left[partner]
         sum_one = sum_other = 0.0
-        for k in range(U(first), U(desk.n_entries)):
+        for k in range(first, desk.n_entries):
             sum_one += pool[one + k * step]
             sum_other += pool[other + k * step]
             left_one[k], left_other[k] = sum_one, sum_other
@@ -70,8 +70,8 @@ def side_weight(space: Workspace, desk: Desk, cut: int, right: bool) -> float:
 @subroutine
 def _side_sum(desk: Desk, first_channel: int, stop: int, cut: int, right: bool) -> float:
     total = 0.0
-    for channel in range(U(first_channel), U(stop)):
-        left = desk.left[channel, U(cut)]
+    for channel in range(first_channel, stop):
+        left = desk.left[channel, cut]
         total += desk.total[channel] - left if right else left
     return total
 
@@ -89,7 +89,7 @@ def _is_large_enough(space: Workspace, desk: Desk, cut: int, right: bool) -> boo
 def entry_weight(space: Workspace, desk: Desk, entry: int) -> float:
     weight = 0.0
     for channel in range(desk.n_parts * space.weight_lanes):
-        weight += space.pool[U(desk.source[U(channel)] + entry * space.lanes)]
+        weight += space.pool[desk.source[channel] + entry * space.lanes]
     return weight
 
 
@@ -112,5 +112,5 @@ def _forbid_disorder(
 def _lowest(costs: Floats) -> float:
     lowest = np.inf
     for k in range(len(costs)):
-        lowest = min(lowest, costs[U(k)])
+        lowest = min(lowest, costs[k])
     return lowest

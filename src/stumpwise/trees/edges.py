@@ -10,10 +10,10 @@ from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.jit import U, kernel, subroutine
 from stumpwise.runtime.threads import map_in_threads, spans
 
-SAMPLE_ROWS = 1 << 16
+SAMPLE_ROWS = 1 << 15
 # A column with more categories than this can fit noise, and is treated with suspicion.
 MANY_CATEGORIES = 32
-_CELLS_AT_ONCE = 1 << 19
+_CELLS_AT_ONCE = 1 << 18
 
 
 class Edges(NamedTuple):
@@ -48,12 +48,16 @@ def find_edges(
         complete = max_bins is None or n_rows <= SAMPLE_ROWS
         sample = rows if complete else sample_rows(rows, n_rows)
         mass = _uneven(weights, sample)
+        n_sampled = n_rows if complete else SAMPLE_ROWS
+        source = table
+        if not isinstance(sample, slice) and n_sampled * table.n_columns <= 16 * _CELLS_AT_ONCE:
+            source, sample = table.take(sample), slice(None)  # whole rows are quicker to pick
 
         def cut(columns: slice) -> tuple[Array, ...]:
-            cells = table.block(sample, np.arange(columns.start, columns.stop))
+            cells = source.block(sample, np.arange(columns.start, columns.stop))
             return _dense_edges(cells, mass, limit, complete)
 
-        width = max(1, _CELLS_AT_ONCE // (n_rows if complete else SAMPLE_ROWS))
+        width = max(1, _CELLS_AT_ONCE // n_sampled)
         pieces = map_in_threads(cut, spans(table.n_columns, width), n_threads)
     sizes, upper, value = map(np.concatenate, zip(*pieces, strict=True))
     starts = np.concatenate([[0], np.cumsum(sizes)])

@@ -9,7 +9,7 @@ from typing import Any
 from stumpwise.runtime.arrays import Array
 from stumpwise.runtime.instructions import lowest_bit
 from stumpwise.runtime.jit import U, subroutine
-from stumpwise.trees.binning import BYTES
+from stumpwise.trees.bins import BYTES
 from stumpwise.trees.histograms import add_lists
 from stumpwise.trees.workspace import Desk, Workspace
 
@@ -19,8 +19,8 @@ def point_at(space: Workspace, desk: Desk, place: int, start: int) -> None:
     """Say where in the pool the entries of the desk's part number `place` start."""
     used = space.used_lanes
     for lane in range(used):
-        desk.source[U(place * used + lane)] = start + lane
-    desk.source[U(desk.n_channels + place)] = start + used
+        desk.source[place * used + lane] = start + lane
+    desk.source[desk.n_channels + place] = start + used
 
 
 @subroutine
@@ -34,19 +34,19 @@ def own_plane(space: Workspace, desk: Desk, place: int) -> int:
 @subroutine
 def collect_rows(space: Workspace, desk: Desk) -> int:
     """Copy the node's rows and their lanes to the desk, part by part, and return their number."""
-    n_rows, lanes = U(0), U(space.lanes)
+    n_rows, lanes = 0, space.lanes
     for place in range(desk.n_parts):
         part = space.parts[desk.parts[place]]
         for run in space.runs[part.run : part.run_stop]:
             if not run.passive:
-                first_row = U(space.stripes[run.stripe].start)
+                first_row = space.stripes[run.stripe].start
                 for row in space.lists[run.start : run.stop]:
                     desk.rows[n_rows] = first_row + row
-                    n_rows += U(1)
+                    n_rows += 1
     for lane in range(lanes):
         for k in range(n_rows):
-            desk.row_stats[k * lanes + lane] = space.stats[U(desk.rows[k]) * lanes + lane]
-    return int(n_rows)
+            desk.row_stats[k * lanes + lane] = space.stats[desk.rows[k] * lanes + lane]
+    return n_rows
 
 
 @subroutine
@@ -62,49 +62,49 @@ def tally_rows(space: Workspace, desk: Desk, feature: Any, n_rows: int) -> None:
         _read(bins.narrow[feature.start :], feature.stride, rows, found)
     desk.listed = n_rows < feature.n_bins
     desk.n_entries = _rank(desk, found, feature.n_bins) if desk.listed else feature.n_bins
-    lanes, done = U(space.lanes), U(0)
+    lanes, done = space.lanes, 0
     for place in range(desk.n_parts):
         start = own_plane(space, desk, place)
         point_at(space, desk, place, start)
         entries = space.pool[start : start + desk.n_entries * space.lanes]
         for k in range(len(entries)):
-            entries[U(k)] = 0.0
-        stop = done + U(space.parts[desk.parts[place]].count)
+            entries[k] = 0.0
+        stop = done + (space.parts[desk.parts[place]].count)
         if lanes == 1:
             for k in range(done, stop):
                 entries[found[k]] += desk.row_stats[k]
         else:
             for k in range(done, stop):
                 for lane in range(0, space.lanes, 2):
-                    target, source = U(found[k]) * lanes + U(lane), k * lanes + U(lane)
+                    target, source = found[k] * lanes + lane, k * lanes + lane
                     entries[target] += desk.row_stats[source]
-                    entries[target + U(1)] += desk.row_stats[source + U(1)]
+                    entries[target + 1] += desk.row_stats[source + 1]
         done = stop
 
 
 @subroutine
 def _read(cells: Array, stride: int, rows: Array, found: Array) -> None:
     for k in range(len(rows)):
-        found[U(k)] = cells[U(rows[U(k)]) * U(stride)]
+        found[k] = cells[rows[k] * stride]
 
 
 @subroutine
 def _rank(desk: Desk, found: Array, n_bins: int) -> int:
     """Replace each bin by its rank among those that occur, and list these. Bin 0 always counts."""
-    occupied, n_entries = desk.occupied, U(0)
+    occupied, n_entries = desk.occupied, 0
     occupied[0] = 1
     for k in range(len(found)):
-        occupied[U(found[U(k)]) >> U(6)] |= U(1) << (U(found[U(k)]) & U(63))
-    for index in range(U((n_bins + 63) // 64)):
+        occupied[found[k] >> 6] |= U(1) << (found[k] & 63)
+    for index in range((n_bins + 63) // 64):
         word, occupied[index] = occupied[index], 0
         while word:
-            member = index * U(64) + lowest_bit(word)
+            member = index * 64 + lowest_bit(word)
             desk.entry_bins[n_entries], desk.ranks[member] = member, n_entries
             word &= word - U(1)
-            n_entries += U(1)
+            n_entries += 1
     for k in range(len(found)):
-        found[U(k)] = desk.ranks[found[U(k)]]
-    return int(n_entries)
+        found[k] = desk.ranks[found[k]]
+    return n_entries
 
 
 @subroutine
@@ -114,15 +114,16 @@ def tally_sparse_rows(space: Workspace, desk: Desk, undo: bool) -> None:
     for place in range(desk.n_parts):
         part, plane = space.parts[desk.parts[place]], space.pool[own_plane(space, desk, place) :]
         for run in space.runs[part.run : part.run_stop]:
-            for block in bins.blocks[: 0 if run.passive else len(bins.blocks)]:
-                if not undo:
-                    add_lists(space, run, block, plane)
-                starts = bins.list_starts[block.start + space.stripes[run.stripe].start :]
-                for row in space.lists[run.start : run.stop]:
-                    for slot in bins.list_slots[starts[row] : starts[row + 1]]:
-                        desk.touched[slot] = not undo
-                        for lane in range(space.lanes if undo else 0):
-                            plane[slot * space.lanes + lane] = 0.0
+            if run.passive:
+                continue
+            if not undo:
+                add_lists(space, run, plane)
+            starts = bins.list_starts[space.stripes[run.stripe].start :]
+            for row in space.lists[run.start : run.stop]:
+                for slot in bins.list_slots[starts[row] : starts[row + 1]]:
+                    desk.touched[slot] = not undo
+                    for lane in range(space.lanes if undo else 0):
+                        plane[slot * space.lanes + lane] = 0.0
 
 
 @subroutine
@@ -130,10 +131,10 @@ def complete_zero_bin(space: Workspace, desk: Desk, feature: Any) -> float:
     """Give a sparse feature's zeros what the other bins lack, and return those bins' weight."""
     pool, lanes, stored_weight = space.pool, space.lanes, 0.0
     for channel in range(desk.n_channels + (desk.n_parts if space.min_leaf > 1 else 0)):
-        start, stored = desk.source[U(channel)], 0.0
-        pool[U(start + feature.zero_bin * lanes)] = 0.0
+        start, stored = desk.source[channel], 0.0
+        pool[start + feature.zero_bin * lanes] = 0.0
         for entry in range(feature.n_bins):
-            stored += pool[U(start + entry * lanes)]
-        pool[U(start + feature.zero_bin * lanes)] = desk.node_mass[U(channel)] - stored
+            stored += pool[start + entry * lanes]
+        pool[start + feature.zero_bin * lanes] = desk.node_mass[channel] - stored
         stored_weight += stored * (channel < desk.n_parts * space.weight_lanes)
     return stored_weight

@@ -8,8 +8,8 @@ from typing import Any
 
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.crew import Task
-from stumpwise.runtime.instructions import add_lanes, load_lanes, prefetch
-from stumpwise.runtime.jit import U, inlined, reordered, subroutine
+from stumpwise.runtime.instructions import add_lanes, atomic_add, load_lanes, prefetch
+from stumpwise.runtime.jit import inlined, reordered, subroutine
 from stumpwise.trees.workspace import NOISE_LIMIT, NONE, Workspace
 
 _AHEAD = 24  # rows
@@ -18,36 +18,63 @@ _AHEAD = 24  # rows
 @Task
 def measure(space: Workspace, index: int, thread: int) -> None:
     """Do one job for one block of features. The first block also records the masses."""
-    n_blocks, n_plane_jobs = len(space.bins.blocks), space.n_plane_jobs
-    planed = index < n_plane_jobs * n_blocks
-    block = index // n_plane_jobs if planed else 0
-    job = space.jobs[index % n_plane_jobs if planed else index - n_plane_jobs * (n_blocks - 1)]
-    sums, part = space.desks[thread].lane_sums, job.scanned
-    while True:
-        for lane in range(space.lanes):
-            sums[lane] = 0.0
-        weigh(space, space.parts[part], False, sums)
-        weight = weight_of(space, sums)
-        if planed:
-            _fill(space, space.parts[part], space.bins.blocks[block])
-        if block == 0:
-            _record(space, part, sums, weight)
-        if part == job.derived or job.derived == NONE:
-            return
-        part = job.derived
-        for lane in range(space.lanes):
-            sums[lane] = space.mass[job.parent, lane] - sums[lane]
-        noise = space.parts[job.parent].noise + weight
-        if noise <= NOISE_LIMIT * weight_of(space, sums):
-            break
-    if block == 0:
-        _record(space, part, sums, noise)
-    if planed:
-        first, stop = space.bins.blocks[block].slot, space.bins.blocks[block].slot_stop
-        whole = space.pool[space.parts[part].plane * space.plane_size :]
-        taken = space.pool[space.parts[job.scanned].plane * space.plane_size :]
-        for k in range(U(first * space.lanes), U(stop * space.lanes)):
-            whole[k] -= taken[k]
+    n_blocks, n_plane_tasks = len(space.bins.blocks), space.n_plane_jobs * len(space.bins.blocks)
+    planed = index < n_plane_tasks
+    number = index // n_blocks if planed else len(space.jobs) - 1 - (index - n_plane_tasks)
+    job, block = space.jobs[number], index % n_blocks if planed else NONE
+    sums = space.desks[thread].lane_sums
+    _scan(space, job.run, job.run_stop, job.plane, block, sums)
+    if job.n_pieces > 1 and not _join_pieces(space, number, block, sums):
+        return
+    weight = weight_of(space, sums)
+    if block <= 0:
+        _record(space, job.scanned, sums, weight)
+    if job.derived == NONE:
+        return
+    for lane in range(space.lanes):
+        sums[lane] = space.mass[job.parent, lane] - sums[lane]
+    noise, derived = space.parts[job.parent].noise + weight, space.parts[job.derived]
+    if noise > NOISE_LIMIT * weight_of(space, sums):
+        _scan(space, derived.run, derived.run_stop, derived.plane, block, sums)
+        noise = weight_of(space, sums)
+    elif planed:
+        _add_plane(space, derived.plane, space.parts[job.scanned].plane, block, -1.0)
+    if block <= 0:
+        _record(space, job.derived, sums, noise)
+
+
+@subroutine
+def _join_pieces(space: Workspace, number: int, block: int, sums: Floats) -> bool:
+    """Whichever piece of a large part ends last adds them all up, in order, and carries on."""
+    job = space.jobs[number]
+    first = job.tally - job.piece
+    for lane in range(space.lanes):
+        space.piece_mass[job.tally, lane] = sums[lane]
+    counter = first * len(space.bins.blocks) + block
+    if atomic_add(space.pieces_done, counter, 1) < job.n_pieces - 1:
+        return False
+    space.pieces_done[counter] = 0
+    for lane in range(space.lanes):
+        sums[lane] = 0.0
+        for piece in range(job.n_pieces):
+            sums[lane] += space.piece_mass[first + piece, lane]
+    for piece in range(1, job.n_pieces):
+        plane = space.jobs[number - job.piece + piece].plane
+        _add_plane(space, space.parts[job.scanned].plane, plane, block, 1.0)
+    return True
+
+
+@subroutine
+def _add_plane(space: Workspace, target: int, source: int, block: int, sign: float) -> None:
+    total, term = _cells_of(space, target, block), _cells_of(space, source, block)
+    for k in range(len(total)):
+        total[k] += sign * term[k]
+
+
+@subroutine
+def _cells_of(space: Workspace, plane: int, block: int) -> Floats:
+    slots, cells = space.bins.blocks[block], space.pool[plane * space.plane_size :]
+    return cells[slots.slot * space.lanes : slots.slot_stop * space.lanes]
 
 
 @inlined
@@ -66,47 +93,55 @@ def weight_of(space: Workspace, mass: Floats) -> float:
 
 
 @subroutine
-def weigh(space: Workspace, part: Any, passive_too: bool, sums: Floats) -> None:
-    """Add the lanes of a part's rows to `sums`."""
-    lanes = space.lanes
-    for run in space.runs[part.run : part.run_stop]:
-        if passive_too or not run.passive:
-            rows, first_row = space.lists[run.start : run.stop], space.stripes[run.stripe].start
-            for start in range(0, len(rows), 512):  # short sums lose less to rounding
-                batch = rows[start : start + 512]
-                for lane in range(lanes):
-                    sums[lane] += _sum_at(space.stats[first_row * lanes + lane :], batch, lanes)
+def weigh(space: Workspace, run: Any, sums: Floats) -> None:
+    """Add the lanes of a run's rows to `sums`."""
+    lanes, rows = space.lanes, space.lists[run.start : run.stop]
+    stats = space.stats[space.stripes[run.stripe].start * lanes :]
+    for start in range(0, len(rows), 512):  # short sums lose less to rounding
+        for lane in range(lanes):
+            sums[lane] += _sum_at(stats[lane:], rows[start : start + 512], lanes)
 
 
 @reordered
 def _sum_at(values: Floats, rows: Array, stride: int) -> float:
     total = 0.0
     for k in range(len(rows)):
-        total += values[U(rows[U(k)]) * U(stride)]
+        total += values[rows[k] * stride]
     return total
 
 
 @subroutine
-def _fill(space: Workspace, part: Any, block: Any) -> None:
-    plane, lanes = space.pool[part.plane * space.plane_size :], space.lanes
-    for k in range(U(block.slot * lanes), U(block.slot_stop * lanes)):
-        plane[k] = 0.0
-    slots = space.bins.slots[block.first : block.first + block.width]
-    for run in space.runs[part.run : part.run_stop]:
-        if run.passive:
-            continue
-        if block.width == 0:
-            add_lists(space, run, block, plane)
-            continue
-        rows, first_row = space.lists[run.start : run.stop], space.stripes[run.stripe].start
-        cells = space.bins.narrow[block.start + first_row * block.width :]
-        stats = space.stats[first_row * lanes :]
-        if lanes == 1:
-            _add_bytes(cells, slots, stats, rows, plane, 1, 1)
-        elif lanes == 2:
-            _add_bytes(cells, slots, stats, rows, plane, 2, 2)
-        else:
-            _add_bytes(cells, slots, stats, rows, plane, lanes, 4)
+def _scan(space: Workspace, first: int, stop: int, plane: int, block: int, sums: Floats) -> None:
+    """Sum some runs into `sums` and, unless `block` is NONE, into that block of a plane."""
+    for lane in range(space.lanes):
+        sums[lane] = 0.0
+    if block != NONE:
+        cells = _cells_of(space, plane, block)
+        for k in range(len(cells)):
+            cells[k] = 0.0
+    for run in space.runs[first:stop]:
+        if not run.passive:
+            if block != NONE:
+                _add_run(
+                    space, run, space.bins.blocks[block], space.pool[plane * space.plane_size :]
+                )
+            weigh(space, run, sums)
+
+
+@subroutine
+def _add_run(space: Workspace, run: Any, block: Any, plane: Floats) -> None:
+    rows, first_row = space.lists[run.start : run.stop], space.stripes[run.stripe].start
+    slots, lanes = space.bins.slots[block.first : block.first + block.width], space.lanes
+    cells = space.bins.narrow[block.start + first_row * block.width :]
+    stats = space.stats[first_row * lanes :]
+    if block.width == 0:
+        add_lists(space, run, plane)
+    elif lanes == 1:
+        _add_bytes(cells, slots, stats, rows, plane, 1, 1)
+    elif lanes == 2:
+        _add_bytes(cells, slots, stats, rows, plane, 2, 2)
+    else:
+        _add_bytes(cells, slots, stats, rows, plane, lanes, 4)
 
 
 @inlined
@@ -114,45 +149,44 @@ def _add_bytes(
     cells: Array, slots: Array, stats: Floats, rows: Array, plane: Floats, lanes: int, at_once: int
 ) -> None:
     """The hottest loop there is. Four rows go together, to share the load of each slot."""
-    n_rows, width, size = U(len(rows)), U(len(slots)), U(lanes)
-    k = U(0)
-    while k + U(4) <= n_rows:
-        ahead = min(k + U(_AHEAD), n_rows - U(4))
+    n_rows, width = len(rows), len(slots)
+    for k in range(0, n_rows - 3, 4):
+        ahead = min(k + _AHEAD, n_rows - 4)
         for step in range(4):
-            prefetch(cells, U(rows[ahead + U(step)]) * width + (width >> U(1)))
-            prefetch(stats, U(rows[ahead + U(step)]) * size)
-        a, b, c, d = U(rows[k]), U(rows[k + U(1)]), U(rows[k + U(2)]), U(rows[k + U(3)])
-        lane = U(0)
-        while lane < size:
-            of_a = load_lanes(stats, a * size + lane, at_once)
-            of_b = load_lanes(stats, b * size + lane, at_once)
-            of_c = load_lanes(stats, c * size + lane, at_once)
-            of_d = load_lanes(stats, d * size + lane, at_once)
+            prefetch(cells, rows[ahead + step] * width)
+            prefetch(cells, rows[ahead + step] * width + width - 1)
+            prefetch(stats, rows[ahead + step] * lanes)
+        a, b = cells[rows[k] * width :], cells[rows[k + 1] * width :]
+        c, d = cells[rows[k + 2] * width :], cells[rows[k + 3] * width :]
+        for lane in range(0, lanes, at_once):
+            of_a = load_lanes(stats, rows[k] * lanes + lane, at_once)
+            of_b = load_lanes(stats, rows[k + 1] * lanes + lane, at_once)
+            of_c = load_lanes(stats, rows[k + 2] * lanes + lane, at_once)
+            of_d = load_lanes(stats, rows[k + 3] * lanes + lane, at_once)
             for j in range(width):
-                slot = U(slots[j])
-                add_lanes(plane, (slot + cells[a * width + j]) * size + lane, of_a, at_once)
-                add_lanes(plane, (slot + cells[b * width + j]) * size + lane, of_b, at_once)
-                add_lanes(plane, (slot + cells[c * width + j]) * size + lane, of_c, at_once)
-                add_lanes(plane, (slot + cells[d * width + j]) * size + lane, of_d, at_once)
-            lane += U(at_once)
-        k += U(4)
-    while k < n_rows:
-        a = U(rows[k])
-        for j in range(width):
-            for lane in range(size):
-                plane[(U(slots[j]) + cells[a * width + j]) * size + lane] += stats[a * size + lane]
-        k += U(1)
+                entries = plane[slots[j] * lanes + lane :]
+                add_lanes(entries, a[j] * lanes, of_a, at_once)
+                add_lanes(entries, b[j] * lanes, of_b, at_once)
+                add_lanes(entries, c[j] * lanes, of_c, at_once)
+                add_lanes(entries, d[j] * lanes, of_d, at_once)
+    for row in rows[n_rows - n_rows % 4 :]:
+        for lane in range(0, lanes, at_once):
+            of_row = load_lanes(stats, row * lanes + lane, at_once)
+            for j in range(width):
+                add_lanes(
+                    plane, (slots[j] + cells[row * width + j]) * lanes + lane, of_row, at_once
+                )
 
 
 @subroutine
-def add_lists(space: Workspace, run: Any, block: Any, plane: Floats) -> None:
-    """Add a run to a plane, for a block that lists each row's slots."""
-    first_row, size = space.stripes[run.stripe].start, U(space.lanes)
-    starts, slots = space.bins.list_starts[block.start + first_row :], space.bins.list_slots
+def add_lists(space: Workspace, run: Any, plane: Floats) -> None:
+    """Add a run to a plane, for the block that lists each row's slots."""
+    first_row, size = space.stripes[run.stripe].start, space.lanes
+    starts, slots = space.bins.list_starts[first_row:], space.bins.list_slots
     stats = space.stats[first_row * space.lanes :]
     for row in space.lists[run.start : run.stop]:
-        first, stop = U(starts[row]), U(starts[U(row) + U(1)])
+        first, stop = starts[row], starts[row + 1]
         for lane in range(size):
-            amount = stats[U(row) * size + lane]
+            amount = stats[row * size + lane]
             for at in range(first, stop):
-                plane[U(slots[at]) * size + lane] += amount
+                plane[slots[at] * size + lane] += amount

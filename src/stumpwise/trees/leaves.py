@@ -37,10 +37,10 @@ def write_tree(space: Workspace, out: Array, mass: Floats, codes: Array) -> int:
             written.feature, written.child = split.feature, node.child
             written.threshold, written.missing_left = split.threshold, split.missing_left != 0
             written.gain = max(split.gain, 0.0)
-            for place in range(space.sets.shape[1] if feature.categorical else 0):
+            for place in range(len(space.sets[0]) if feature.categorical else 0):
                 word = space.sets[split.set, place]
                 while word:
-                    member = 64 * place + np.int64(lowest_bit(word))
+                    member = 64 * place + lowest_bit(word)
                     if n_codes < len(codes):
                         codes[n_codes] = space.bins.value[feature.edges + member]
                     n_codes += 1
@@ -56,7 +56,8 @@ def weigh_leaf(space: Workspace, leaf: int, thread: int) -> None:
     for part in space.parts[node.part : node.part_stop]:
         for lane in range(space.lanes):
             sums[lane] = 0.0
-        weigh(space, part, True, sums)
+        for run in space.runs[part.run : part.run_stop]:
+            weigh(space, run, sums)
         for lane in range(space.used_lanes):
             space.leaf_table[leaf, part.group * space.used_lanes + lane] = sums[lane]
 
@@ -84,7 +85,7 @@ def rescale(space: Workspace, index: int, thread: int) -> None:
 
 @subroutine
 def _rescale_rows(space: Workspace, index: int) -> None:
-    stripe, lanes, used = space.stripes[index], U(space.lanes), U(space.used_lanes)
+    stripe, lanes, used = space.stripes[index], space.lanes, space.used_lanes
     stats, place = space.stats[stripe.start * space.lanes :], stripe.first_run
     while place != NONE:
         run = space.runs[place]
@@ -92,11 +93,11 @@ def _rescale_rows(space: Workspace, index: int) -> None:
         if used == 1:
             factor = factors[0]
             for row in space.lists[run.start : run.stop]:
-                stats[U(row) * lanes] *= factor
+                stats[row * lanes] *= factor
         else:
             for row in space.lists[run.start : run.stop]:
                 for lane in range(used):
-                    stats[U(row) * lanes + lane] *= factors[lane]
+                    stats[row * lanes + lane] *= factors[lane]
         place = run.next
 
 
@@ -135,7 +136,7 @@ def _carry(space: Workspace, group: int, chunk: int) -> None:
 def _add_scaled(total: Floats, term: Floats, factor: float, step: int, in_place: bool) -> None:
     if in_place:
         for k in range((len(total) + step - 1) // step):
-            total[U(k * step)] *= factor
+            total[k * step] *= factor
     else:
         for k in range((len(total) + step - 1) // step):
-            total[U(k * step)] += factor * term[U(k * step)]
+            total[k * step] += factor * term[k * step]

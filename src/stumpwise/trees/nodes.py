@@ -7,21 +7,23 @@ import numpy as np
 from stumpwise.runtime.jit import kernel, subroutine
 from stumpwise.trees.histograms import weight_of
 from stumpwise.trees.partition import shift_to_next_list
-from stumpwise.trees.planning import deserves_planes
+from stumpwise.trees.planning import deserves_planes, row_width
 from stumpwise.trees.workspace import NOISE_LIMIT, NONE, Workspace
+
+_PIECE_CELLS = 20_000
 
 
 @kernel
 def add_nodes(space: Workspace) -> int:
     """Make the root if there is none, or else the children. Return the tasks that measure them."""
-    space.n_jobs = space.n_plane_jobs = 0
+    space.n_pieces = space.n_plane_jobs = space.n_light_jobs = 0
     if space.n_nodes == 0:
         _plant(space)
     else:
         for index in range(space.first_split, space.split_stop):
             if space.nodes[index].child != NONE:
                 _add_children(space, index)
-    return space.n_jobs + space.n_plane_jobs * (len(space.bins.blocks) - 1)
+    return space.n_plane_jobs * len(space.bins.blocks) + space.n_light_jobs
 
 
 @subroutine
@@ -39,19 +41,22 @@ def _new_node(space: Workspace, parent: int) -> Any:
 
 
 @subroutine
-def _add_job(space: Workspace, scanned: int, derived: int, parent: int, planed: bool) -> None:
-    job = space.jobs[space.n_jobs]
+def _add_jobs(space: Workspace, scanned: int, derived: int, parent: int, planed: bool) -> None:
+    part, n_pieces = space.parts[scanned], 1
+    n_runs = part.run_stop - part.run
     if planed:
-        displaced = space.jobs[space.n_plane_jobs]
-        job.scanned, job.derived, job.parent = (
-            displaced.scanned,
-            displaced.derived,
-            displaced.parent,
-        )
-        job = displaced
-    job.scanned, job.derived, job.parent = scanned, derived, parent
-    space.n_jobs += 1
-    space.n_plane_jobs += planed
+        worthwhile = int(part.count * row_width(space)) // (_PIECE_CELLS + 16 * space.bins.n_slots)
+        n_pieces = max(1, min(worthwhile, n_runs, 16, space.max_pieces - space.n_pieces))
+    for piece in range(n_pieces):
+        job = space.jobs[space.n_plane_jobs if planed else len(space.jobs) - 1 - space.n_light_jobs]
+        job.scanned, job.derived, job.parent = scanned, derived, parent
+        job.run = part.run + n_runs * piece // n_pieces
+        job.run_stop = part.run + n_runs * (piece + 1) // n_pieces
+        job.piece, job.n_pieces, job.tally = piece, n_pieces, space.n_pieces
+        job.plane = space.spare_plane + space.n_pieces if piece else part.plane
+        space.n_pieces += n_pieces > 1
+        space.n_plane_jobs += planed
+        space.n_light_jobs += not planed
 
 
 @subroutine
@@ -73,7 +78,7 @@ def _plant(space: Workspace) -> None:
         part.plane = part.all_plane = index
         part.all_count = part.count
         if not space.carried or part.noise > NOISE_LIMIT * weight_of(space, space.mass[index]):
-            _add_job(space, index, NONE, NONE, root.planed)
+            _add_jobs(space, index, NONE, NONE, root.planed)
     space.carried = False
 
 
@@ -101,7 +106,7 @@ def _add_children(space: Workspace, index: int) -> None:
             scanned, heir = (on_left, on_right) if left_is_smaller else (on_right, on_left)
             space.parts[scanned].plane = space.parts[scanned].all_plane = space.n_planes
             space.n_planes += planed
-            _add_job(space, scanned, heir, whole, planed)
+            _add_jobs(space, scanned, heir, whole, planed)
         if in_left or in_right:
             space.parts[heir].plane = space.parts[heir].all_plane = space.parts[whole].plane
             space.parts[heir].noise = space.parts[whole].noise

@@ -7,7 +7,7 @@ import numpy as np
 from stumpwise.runtime.arrays import Array
 from stumpwise.runtime.crew import Task
 from stumpwise.runtime.jit import U, inlined, subroutine
-from stumpwise.trees.binning import BYTES, WIDE
+from stumpwise.trees.bins import BYTES, WIDE
 from stumpwise.trees.workspace import NONE, Workspace
 
 
@@ -47,24 +47,22 @@ def partition(space: Workspace, stripe: int, thread: int) -> None:
 
 
 @subroutine
-def _part(
-    cells: Array, stride: int, rows: Array, split: Any, members: Array, out: Array
-) -> np.int64:
+def _part(cells: Array, stride: int, rows: Array, split: Any, members: Array, out: Array) -> int:
     """Each row is written to both ends, and one end moves on: there is no branch to mispredict."""
     # Subtracting 1 takes the missing bin, 0, round to the largest number.
-    shift = U(1 - split.missing_left)
-    cut, listed_go_left = U(split.cut) - shift, U(1 - split.missing_left)
-    low, high = U(0), U(len(rows) - 1)
+    shift = listed_go_left = 1 - split.missing_left
+    cut = U(split.cut - shift)
+    low, high = 0, len(rows) - 1
     for k in range(len(rows)):
-        row = rows[U(k)]
-        found = U(cells[U(row) * U(stride)])
+        row = rows[k]
+        found = np.int64(cells[row * stride])
         if len(members):
-            right = (members[found >> U(6)] >> (found & U(63))) & U(1) ^ listed_go_left
+            right = np.int64(members[found >> 6] >> (found & 63) & 1) ^ listed_go_left
         else:
-            right = U(found - shift > cut)
+            right = np.int64(U(found - shift) > cut)
         out[low] = out[high] = row
-        low, high = low + U(1) - right, high - right
-    return np.int64(low)
+        low, high = low + 1 - right, high - right
+    return low
 
 
 @subroutine
@@ -78,6 +76,6 @@ def _unpack(space: Workspace, feature: Any, run: Any, column: Array) -> None:
     while at < beyond:
         middle = (at + beyond) // 2
         at, beyond = (middle + 1, beyond) if stored_rows[middle] < stripe.start else (at, middle)
-    while at < stop and stored_rows[U(at)] < stripe.stop:
-        column[U(stored_rows[U(at)] - stripe.start)] = space.bins.wide[U(at)]
+    while at < stop and stored_rows[at] < stripe.stop:
+        column[stored_rows[at] - stripe.start] = space.bins.wide[at]
         at += 1

@@ -5,13 +5,20 @@ from typing import Any
 import numpy as np
 
 from stumpwise.runtime.jit import kernel, subroutine
-from stumpwise.trees.binning import SPARSE
+from stumpwise.trees.bins import SPARSE
 from stumpwise.trees.criteria import mean_of
 from stumpwise.trees.histograms import weight_of
 from stumpwise.trees.settings import HAMMING
-from stumpwise.trees.workspace import NONE, Workspace
+from stumpwise.trees.workspace import MAX_PIECES, NONE, Workspace
 
 _CHUNKED_ABOVE = 4096  # cells that a search reads
+
+
+@subroutine
+def row_width(space: Workspace) -> float:
+    """Return the cells that a row adds to a plane."""
+    bins = space.bins
+    return len(bins.slots) + len(bins.list_slots) / max(bins.n_rows, 1)
 
 
 @subroutine
@@ -23,7 +30,7 @@ def search_cost(space: Workspace, n_rows: int, n_parts: int, from_rows: bool) ->
     if not from_rows:
         return space.max_features * n_bins * per_entry
     if bins.features[0].layout == SPARSE:
-        cells = n_rows * len(bins.list_slots) / bins.n_rows
+        cells = n_rows * row_width(space)
         return cells * (3 + space.lanes) + min(cells, space.max_features) * n_bins * per_entry
     per_row = 0.7 + 0.3 * space.lanes + (n_rows < n_bins)
     return space.max_features * (n_rows * per_row + min(n_rows, n_bins) * per_entry)
@@ -35,9 +42,9 @@ def deserves_planes(space: Workspace, n_rows: int, n_scanned: int, n_parts: int)
     bins = space.bins
     if len(bins.blocks) == 0 or space.n_planes + n_parts > space.max_planes:
         return False
-    sparse = bins.features[0].layout == SPARSE
-    width = len(bins.list_slots) / bins.n_rows if sparse else len(bins.features)
-    making = n_scanned * width * (0.3 + 0.1 * space.lanes) + 0.3 * n_parts * space.plane_size
+    making = (
+        n_scanned * row_width(space) * (0.3 + 0.1 * space.lanes) + 0.3 * n_parts * space.plane_size
+    )
     saved = search_cost(space, n_rows, n_parts, True) - search_cost(space, n_rows, n_parts, False)
     return making < saved or space.carrying + space.shared > 0
 
@@ -139,7 +146,7 @@ def choose_splits(space: Workspace) -> int:
     space.n_leaves += n_new // 2
     space.cramped = (
         n_nodes > len(space.nodes)
-        or n_parts >= len(space.parts)
+        or n_parts + MAX_PIECES >= len(space.parts)
         or n_runs >= len(space.runs)
         or space.n_searches + n_new * space.chunks > len(space.searches)
     )

@@ -21,18 +21,18 @@ def random_below(seed: int, counter: int, limit: int) -> np.int64:
 @Task
 def choose_rows(space: Workspace, index: int, thread: int) -> None:
     """Part a stripe of the root into rows that choose this tree's splits, and passive ones."""
-    stripe, lanes = space.stripes[index], U(space.lanes)
+    stripe, lanes = space.stripes[index], space.lanes
     out, stats = space.lists[stripe.start :], space.stats[stripe.start * space.lanes :]
     seed, n_rows = ~space.seed, stripe.stop - stripe.start
     lucky_below, trim_below = space.keep_share * _ROW_CHOICES, space.trim_below
-    low, high = U(0), U(n_rows - 1)
+    low, high = 0, n_rows - 1
     for row in range(n_rows):
         weight = 0.0
-        for lane in range(U(space.weight_lanes)):
-            weight += stats[U(row) * lanes + lane]
+        for lane in range(space.weight_lanes):
+            weight += stats[row * lanes + lane]
         place = space.places[stripe.start + row] if len(space.places) else stripe.start + row
         lucky = random_below(seed, place, _ROW_CHOICES) < lucky_below
-        active = U(lucky & (weight >= trim_below))
+        active = lucky & (weight >= trim_below)
         out[low] = out[high] = row
-        low, high = low + active, high - U(1) + active
-    space.runs[2 * index].stop = space.runs[2 * index + 1].start = stripe.start + np.int64(low)
+        low, high = low + active, high - 1 + active
+    space.runs[2 * index].stop = space.runs[2 * index + 1].start = stripe.start + low

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from stumpwise.runtime.crew import Task
-from stumpwise.runtime.jit import U, subroutine
-from stumpwise.trees.binning import SPARSE
+from stumpwise.runtime.jit import subroutine
+from stumpwise.trees.bins import SPARSE
 from stumpwise.trees.categories import try_categories
 from stumpwise.trees.criteria import cost_of_node
 from stumpwise.trees.cuts import better_cut, entry_weight, side_weight
@@ -102,7 +102,7 @@ def _bring(space: Workspace, desk: Desk, feature: Any, from_rows: bool, n_rows: 
     if from_rows:
         in_use = 0
         for slot in range(feature.slot, feature.slot + feature.n_bins):
-            in_use |= desk.touched[U(slot)]
+            in_use |= desk.touched[slot]
         if not in_use:
             return False
     desk.n_entries, desk.listed = feature.n_bins, False

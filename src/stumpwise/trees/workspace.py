@@ -12,7 +12,7 @@ import numpy as np
 
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.structs import Struct
-from stumpwise.trees.binning import Bins
+from stumpwise.trees.bins import Bins
 
 NONE = -1
 # Costs this close, relative to the node's, are tied; masses this small are nothing.
@@ -44,7 +44,9 @@ PART = _record("group run run_stop count all_count plane all_plane", "noise")
 RUN = _record("stripe start stop passive node next middle")
 STRIPE = _record("start stop group first_run")
 # Sum the rows of part `scanned`, then take that from `parent` to get `derived`.
-JOB = _record("scanned derived parent")
+# A large part is cut into pieces: consecutive jobs, each with its runs, plane and `piece_mass` row.
+JOB = _record("scanned derived parent run run_stop plane piece n_pieces tally")
+MAX_PIECES = 64  # in one step
 # Search features `first:stop` of a node, from its planes or from its rows.
 # Of a `gainless` split of moments, `mixed` tells whether the node's rows here differ in target.
 SEARCH = _record("node first stop from_rows gainless mixed", split=SPLIT)
@@ -126,6 +128,10 @@ class Workspace(Struct):
     pool: Floats  # planes, then the desks' regions
     plane_size: int
     max_planes: int
+    spare_plane: int  # the first of those for pieces
+    max_pieces: int
+    piece_mass: Floats
+    pieces_done: Array
     jobs: Array
     searches: Array
 
@@ -136,8 +142,9 @@ class Workspace(Struct):
     n_runs: int
     n_planes: int
     n_leaves: int
-    n_jobs: int
+    n_pieces: int
     n_plane_jobs: int  # these come first, and take a task for each block
+    n_light_jobs: int  # these only weigh, and are listed from the end
     n_searches: int  # in all of this tree
     first_search: int  # of this step
     first_new_node: int
