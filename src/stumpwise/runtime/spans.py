@@ -89,7 +89,7 @@ def _address(context: Any, builder: Any, span: SpanType, value: Any, index: Any,
     """Return where a cell or a row starts."""
     pairs = [(index, at)]
     if isinstance(index, types.BaseTuple):
-        pairs = list(zip(index, cgutils.unpack_tuple(builder, at), strict=True))
+        pairs = list(zip(index.types, cgutils.unpack_tuple(builder, at), strict=True))
     address = builder.extract_value(value, 0)
     for axis, (kind, place) in enumerate(pairs):
         place = context.cast(builder, place, kind, types.intp)
