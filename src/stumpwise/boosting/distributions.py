@@ -7,6 +7,8 @@ import numpy as np
 
 from stumpwise.boosting.rows import Rows
 from stumpwise.runtime.arrays import Array, Floats
+from stumpwise.runtime.elementary import dot, greatest, least, total
+from stumpwise.runtime.jit import kernel
 from stumpwise.trees.settings import Layout
 
 if TYPE_CHECKING:
@@ -66,13 +68,12 @@ class ExponentialWeights(Distribution):
 
     def rescale(self, h: "Hypothesis", factors: Floats) -> float:
         """Multiply by a factor for each (leaf, channel) of `h.mass`. Return the normaliser Z."""
-        new_mass = float((factors * h.mass).sum())
-        factors = factors / new_mass
-        h.multiply(factors)
-        self._drift += max(math.log(factors.max()), -math.log(factors.min() + 1e-300))
+        scaled = np.empty(h.mass.shape)
+        normaliser, drift = _normalise(factors.ravel(), h.mass.ravel(), scaled.ravel())
+        h.multiply(scaled)
+        self._drift += drift
         if self._drift > _LIFT / 2:
             self._keep_in_range()
-        normaliser = new_mass / h.total
         self._log_loss += math.log(normaliser)
         return normaliser
 
@@ -121,6 +122,15 @@ class ExponentialWeights(Distribution):
             lanes[moved] *= np.exp(_LIFT * steps[moved])
             self.edition += 1
         return len(moved[0]) > 0
+
+
+@kernel
+def _normalise(factors: Floats, mass: Floats, scaled: Floats) -> tuple[float, float]:
+    """Scale the factors so that the new mass is 1. Return Z, and the most that a log can move."""
+    new_mass = dot(factors, mass)
+    for k in range(len(factors)):
+        scaled[k] = factors[k] * (1 / new_mass)
+    return new_mass / total(mass), np.log(max(greatest(scaled), 1 / (least(scaled) + 1e-300)))
 
 
 class ClassWeights(ExponentialWeights):

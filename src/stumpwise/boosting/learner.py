@@ -10,6 +10,7 @@ import numpy as np
 from stumpwise.boosting.distributions import Distribution
 from stumpwise.model.ensemble import Combination, Ensemble
 from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.crew import Crew
 
 # What an ensemble keeps of a hypothesis. Only its learner knows what is inside.
 Member: TypeAlias = Any
@@ -85,6 +86,7 @@ class Learner(ABC):
 
     def __init__(self) -> None:
         self.round = self.n_fits = 0
+        self.crew = Crew(1)  # which boosters may borrow for their own passes over the rows
 
     def begin_round(self, index: int) -> None:
         """Random choices depend on the round alone, so a resumed fit repeats an unbroken one."""

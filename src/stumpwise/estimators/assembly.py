@@ -19,8 +19,8 @@ from stumpwise.model.model import Model
 from stumpwise.model.target import Target
 from stumpwise.runtime.arrays import Floats, Integers
 
-_CALIBRATION_ROWS = 8192
 _NO_GAIN = 1e-14
+_CALIBRATION_ROWS = 4096
 
 
 def assemble(
@@ -35,7 +35,7 @@ def assemble(
     records: dict[str, Floats] = {}
     learned = _has_learned(ensemble)
     if isinstance(ensemble, Ensemble):
-        ensemble = with_gains(ensemble, credits, member_rounds)
+        credit_splits(ensemble, credits, member_rounds)
     else:
         records["credits"] = credits[member_rounds]
     if target.kind != "number" and not learned:
@@ -94,12 +94,9 @@ def prior_scores(rows: Rows, link: Link) -> Floats:
     return np.log(priors if link.kind == "softmax" else priors / (1 - priors)) / link.scale
 
 
-def with_gains(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> Ensemble:
+def credit_splits(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> None:
     """Share each round's credit among its splits, by the impurity that they removed."""
-    nodes = ensemble.nodes.copy()
-    node_rounds = member_rounds.repeat(np.diff(ensemble.node_starts))
-    totals = np.bincount(node_rounds, nodes["gain"], len(credits))
-    nodes["gain"] = (
-        nodes["gain"] / np.where(totals > 0, totals, 1)[node_rounds] * credits[node_rounds]
-    )
-    return replace(ensemble, nodes=nodes)
+    gains, starts = ensemble.nodes["gain"], ensemble.node_starts
+    totals = np.bincount(member_rounds, np.add.reduceat(gains, starts[:-1]), len(credits))
+    factors = credits / np.where(totals > 1e-300, totals, np.inf)
+    gains *= factors[member_rounds].repeat(np.diff(starts))

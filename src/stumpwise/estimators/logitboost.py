@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 
 from stumpwise.boosters.logit import Logit
-from stumpwise.boosters.losses import LogLoss, MarginLoss, ModifiedHuber
+from stumpwise.boosters.losses import MarginLoss, ModifiedHuber
 from stumpwise.boosting.booster import Booster
 from stumpwise.estimators.classifier import BoostingClassifier
 from stumpwise.estimators.parameters import POSITIVE, Allowed, one_of, parameter
 
-_LOSSES = {"log": LogLoss, "modified_huber": ModifiedHuber}
+_LOSSES = {"log": None, "modified_huber": ModifiedHuber()}
 
 
 @dataclass(eq=False, repr=False)
@@ -33,5 +33,5 @@ class LogitBoostClassifier(BoostingClassifier):
     def make_booster(self, seed: int) -> Booster:
         if isinstance(self.loss, str) and self.loss not in _LOSSES:
             raise ValueError(f"set `loss` to this model's own MarginLoss again; it is {self.loss}")
-        loss = _LOSSES[self.loss]() if isinstance(self.loss, str) else self.loss
+        loss = _LOSSES[self.loss] if isinstance(self.loss, str) else self.loss
         return Logit(self.learning_rate, loss, self.max_response)

@@ -8,7 +8,8 @@ import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.metrics import r2_score
 
-from stumpwise.boosters.r2 import LOSSES, R2
+from stumpwise.boosters.r2 import R2
+from stumpwise.boosters.r2_weights import LOSSES
 from stumpwise.boosting.booster import Booster
 from stumpwise.boosting.ledger import Ledger
 from stumpwise.estimators.boosting import Boosting

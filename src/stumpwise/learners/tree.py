@@ -13,6 +13,7 @@ from stumpwise.model.ensemble import Combination, Ensemble
 from stumpwise.model.tree import LEAF, Tree
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.crew import Crew
+from stumpwise.runtime.jit import kernel
 from stumpwise.trees.allocation import allocate, lanes_for, wants_planes
 from stumpwise.trees.binning import bin_table
 from stumpwise.trees.bins import Bins
@@ -38,9 +39,11 @@ class TreeLearner(Learner):
     ) -> None:
         super().__init__()
         self.rows, self.settings, self.bins = rows, settings, bins
-        self._edges, self._crew, self._seed = edges, crew, seed
+        self._edges, self.crew, self._seed = edges, crew, seed
         drawn = settings.max_features or rows.table.n_columns
-        self.is_random = settings.subsample < 1 or drawn < rows.table.n_columns
+        self.is_random = (
+            settings.subsample < 1 or settings.random_cuts or drawn < rows.table.n_columns
+        )
         self._distribution: Distribution | None = None
         self._edition = 0
 
@@ -59,7 +62,7 @@ class TreeLearner(Learner):
 
     def _grower_for(self, distribution: Distribution) -> Grower:
         rows, settings, used = self.rows, self.settings, distribution.n_lanes
-        lanes, n_threads = lanes_for(used, settings), self._crew.n_threads
+        lanes, n_threads = lanes_for(used, settings), self.crew.n_threads
         if distribution.stats.shape[1] != lanes:
             distribution.stats = np.hstack([distribution.lanes, np.ones((len(rows), lanes - used))])
         by_class = distribution.layout is Layout.CLASSES
@@ -81,7 +84,7 @@ class TreeLearner(Learner):
             rows.shards.several,
             n_threads,
         )
-        return Grower(space, settings, self._crew, rows.shards)
+        return Grower(space, settings, self.crew, rows.shards)
 
 
 class TreeHypothesis(Hypothesis):
@@ -106,20 +109,27 @@ class TreeHypothesis(Hypothesis):
             means = self._distribution.offset + self._distribution.unit * means
         return means
 
-    @cached_property
+    @property
     def votes(self) -> Integers:
-        """The heaviest class; of tied ones, the first."""
+        return self._poll[0]
+
+    @property
+    def error(self) -> float:  # type: ignore[override]
+        return self._poll[1]
+
+    @cached_property
+    def _poll(self) -> tuple[Integers, float]:
         if self._settings.monotonic is not None:
-            return (self.means[:, 0] > TOLERANCE).view(np.int8)
-        if self.mass.shape[1] == 2:
-            return (self.mass[:, 1] > self.mass[:, 0] * (1 + TOLERANCE)).view(np.int8)
-        heaviest = self.mass[np.arange(len(self.mass)), self.mass.argmax(axis=1), None]
-        return (self.mass >= heaviest / (1 + TOLERANCE)).argmax(axis=1)
+            return (self.means[:, 0] > TOLERANCE).view(np.int8), self.error_of(
+                self.means - TOLERANCE
+            )
+        votes = np.empty(len(self.mass), np.int64)
+        return votes, _vote(self.mass, votes)
 
     @cached_property
     def signs(self) -> Floats:
         if self._layout is Layout.CLASSES:
-            return _SIGNS[self.votes]
+            return _SIGNS.take(self.votes, axis=0)
         mass = self._grower.vote_masses() if self._settings.criterion == "hamming" else self.mass
         against, in_favour = mass[:, ::2], mass[:, 1::2]
         margin = TOLERANCE * (self.mass[:, ::2] + self.mass[:, 1::2])
@@ -136,8 +146,28 @@ class TreeHypothesis(Hypothesis):
             self._nodes["output"][self._nodes["feature"] == LEAF] = score
         return Tree(self._nodes, self.means if rule is None else rule(self.means), self._codes)
 
+    def with_values(self, values: Floats) -> Tree:
+        """Return this tree with any (leaves, scores) outputs."""
+        return Tree(self._nodes, values, self._codes)
+
     def add_to_rows(self, out: Floats, values: Floats) -> None:
         self._grower.add_to_rows(out, values)
 
     def multiply(self, factors: Floats) -> None:
         self._grower.rescale(factors)
+
+
+@kernel
+def _vote(mass: Floats, votes: Integers) -> float:
+    """Give each leaf its heaviest class, the first of tied ones, and return the weighted error."""
+    right = wrong = 0.0
+    for leaf in range(len(mass)):
+        vote, heaviest = 0, 0.0
+        for k in range(mass.shape[1]):
+            weight = mass[leaf, k]
+            if weight > heaviest * (1 + TOLERANCE):
+                vote, heaviest, weight = k, weight, heaviest
+            wrong += weight
+        votes[leaf] = vote
+        right += heaviest
+    return wrong / (right + wrong)

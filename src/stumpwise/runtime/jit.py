@@ -93,7 +93,7 @@ def inlined(function: Callable[..., Any]) -> Any:
 
 def reordered(function: Callable[..., Any]) -> Any:
     """Compile a subroutine that meets no NaN, and whose sums or minima may run in any order."""
-    return subroutine(function, fastmath={"nnan", "nsz", "reassoc"})
+    return subroutine(function, forceinline=True, fastmath={"nnan", "nsz", "reassoc"})
 
 
 class _LinkOnly(JITCodeLibrary):

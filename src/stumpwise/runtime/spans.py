@@ -13,13 +13,14 @@ from numba.core import cgutils, types
 from numba.core.imputils import RefType, iternext_impl, lower_builtin
 from numba.core.typing.templates import AbstractTemplate, infer_global
 from numba.extending import models, register_model
+from numba.np.numpy_support import as_dtype
 
 
 class SpanType(types.IterableType):
     """A matrix is a span of rows."""
 
     def __init__(self, dtype: Any, ndim: int) -> None:
-        self.dtype, self.ndim = dtype, ndim
+        self.dtype, self.ndim, self.numpy_type = dtype, ndim, as_dtype(dtype)
         self.item = SpanType(dtype, 1) if ndim == 2 else dtype
         super().__init__(f"Span{ndim}({dtype})")
 

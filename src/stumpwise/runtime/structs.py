@@ -5,7 +5,6 @@ A kernel that needs thirty arrays would otherwise unpack each of them on every c
 
 import operator
 from collections.abc import Sequence
-from functools import cache
 from typing import Any, ClassVar
 
 import numba
@@ -15,7 +14,6 @@ from numba.core import cgutils, types
 from numba.core.imputils import lower_builtin, lower_getattr_generic, lower_setattr_generic
 from numba.core.typing.templates import AbstractTemplate, AttributeTemplate, infer_global
 from numba.extending import NativeValue, infer_getattr, models, register_model, unbox
-from numba.np.numpy_support import as_dtype
 
 from stumpwise.runtime.spans import SpanType, make_struct
 
@@ -32,40 +30,54 @@ class Struct:
 
     _numba_type_: ClassVar["_StructType"]
     address: int
+    _words: Any
+    _reals: Any
+    _lists: dict[str, Any]
 
     def __init__(self, **fields: Any) -> None:
         cls = type(self)
         names = cls.__annotations__
         if "_numba_type_" not in vars(cls):
             kinds = tuple((name, _type_of(fields[name])) for name in names)
-            cls._numba_type_ = _StructType(cls.__name__, kinds)
+            struct_type = _StructType(cls.__name__, kinds)
+            for name, (slot, kind) in struct_type.fields.items():
+                if kind is types.int64 or kind is types.float64:
+                    setattr(cls, name, _number_property(slot, kind))
+            cls._numba_type_ = struct_type
         words = np.zeros(_WORDS_PER_FIELD * len(names), np.int64)
         vars(self).update(_words=words.data, _reals=words.view(np.float64).data)
         vars(self).update(address=words.ctypes.data, _lists={})
         for name in names:
-            setattr(self, name, fields[name])
+            self.__setattr__(name, fields[name])
 
     def __setattr__(self, name: str, value: Any) -> None:
         slot, kind = self._numba_type_.fields[name]
-        if isinstance(kind, types.Number):
-            (self._reals if kind is types.float64 else self._words)[slot] = value
+        words, category = self._words, type(kind)
+        if category is types.Integer:
+            words[slot] = value
+            return
+        if category is types.Float:
+            self._reals[slot] = value
             return
         vars(self)[name] = value
-        if isinstance(kind, _StructType):
-            self._words[slot] = value.address
+        if category is _StructType:
+            words[slot] = value.address
             return
-        if isinstance(kind, _ListType):
+        if category is _ListType:
             value = self._lists[name] = np.array([item.address for item in value], np.int64)
-        elif not value.flags.c_contiguous or value.dtype != _numpy_type(kind.dtype):
-            raise TypeError(f"{name} must be a C-ordered array of {kind.dtype}")
-        for offset, word in enumerate((value.ctypes.data, *value.shape)):
-            self._words[slot + offset] = word
+        elif not value.flags.c_contiguous or value.dtype != kind.numpy_type:
+            raise TypeError(f"{name} must be a C-ordered array of {kind.numpy_type}")
+        words[slot], words[slot + 1], words[slot + 2] = (
+            value.ctypes.data,
+            len(value),
+            value.shape[-1],
+        )
 
-    def __getattr__(self, name: str) -> Any:
-        if name not in self._numba_type_.fields:
-            raise AttributeError(name)
-        slot, kind = self._numba_type_.fields[name]
-        return (self._reals if kind is types.float64 else self._words)[slot]
+
+def _number_property(slot: int, kind: Any) -> property:
+    if kind is types.float64:
+        return property(lambda struct: struct._reals[slot])
+    return property(lambda struct: struct._words[slot])
 
 
 class _StructType(types.Type):
@@ -80,9 +92,6 @@ class _ListType(types.Type):
     def __init__(self, item: _StructType) -> None:
         self.item = item
         super().__init__(f"ListOf{item}")
-
-
-_numpy_type = cache(as_dtype)
 
 
 def _type_of(value: Any) -> Any:

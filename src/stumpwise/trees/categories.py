@@ -11,7 +11,7 @@ import numpy as np
 
 from stumpwise.runtime.arrays import Array
 from stumpwise.runtime.jit import U, subroutine
-from stumpwise.trees.cuts import better_cut, entry_weight, n_summed, side_weight
+from stumpwise.trees.cuts import better_cut, bin_of_entry, entry_weight, n_summed, side_weight
 from stumpwise.trees.edges import MANY_CATEGORIES
 from stumpwise.trees.settings import ERROR, HAMMING, SQUARED
 from stumpwise.trees.workspace import NONE, TOLERANCE, Desk, Workspace
@@ -126,5 +126,5 @@ def _record(
     for word in range(len(members)):
         members[word] = 0
     for entry in keys[cut + 1 :] if missing_left else keys[: cut + 1]:
-        found = desk.entry_bins[entry] if desk.listed else entry
+        found = bin_of_entry(desk, entry)
         members[found >> 6] |= U(1) << (found & 63)

@@ -1,17 +1,18 @@
-"""What each cut of a feature costs. Every loop here runs over cuts, and vectorises.
+"""What each cut of a feature costs.
 
 Impurities are written as sums of products, never as differences, so a nearly pure node keeps its
 precision however small its minority is.
 """
 
-import numpy as np
-
 from stumpwise.runtime.arrays import Floats
+from stumpwise.runtime.elementary import log, log1p
 from stumpwise.runtime.jit import inlined, subroutine
-from stumpwise.trees.settings import ERROR, GINI, HAMMING, SQUARED
+from stumpwise.trees.settings import ENTROPY, ERROR, GINI, HAMMING, SQUARED
 from stumpwise.trees.workspace import Desk, Workspace
 
 _TINY = 1e-300
+# The weight of the classes so far (for the error, of the heaviest), and how mixed they are.
+Tallies = tuple[float, float]
 
 
 @subroutine
@@ -37,45 +38,45 @@ def cost_of_cuts(space: Workspace, desk: Desk, first: int, stop: int) -> None:
         elif criterion == HAMMING:
             for k in range(len(cost)):
                 cost[k] -= abs(2 * (other[k] - one[k]) - (all_other - all_one))
+        elif criterion == GINI:
+            _add_impurities(GINI, desk, channel, size, first, cost)
+        elif criterion == ERROR:
+            _add_impurities(ERROR, desk, channel, size, first, cost)
         else:
-            for side in range(2):
-                _add_impurities(criterion, desk, channel, size, side, first, cost)
-
-
-@subroutine
-def _add_impurities(
-    criterion: int, desk: Desk, first_channel: int, size: int, right: int, first: int, cost: Floats
-) -> None:
-    """Add one side's impurity, for any number of classes."""
-    seen, mixed = desk.tallies[0], desk.tallies[1]
-    for k in range(len(cost)):
-        seen[k] = mixed[k] = 0.0
-    for channel in range(first_channel, first_channel + size):
-        left, total = desk.left[channel][first:], desk.total[channel] * right
-        for k in range(len(cost)):
-            mass = abs(total - left[k])
-            seen[k], mixed[k] = _include(criterion, seen[k], mixed[k], mass)
-    for k in range(len(cost)):
-        cost[k] += _impurity(criterion, seen[k], mixed[k])
+            _add_impurities(ENTROPY, desk, channel, size, first, cost)
 
 
 @inlined
-def _include(criterion: int, seen: float, mixed: float, mass: float) -> tuple[float, float]:
-    """Take one more class into two running tallies."""
+def _add_impurities(
+    criterion: int, desk: Desk, first_channel: int, size: int, first: int, cost: Floats
+) -> None:
+    """Add both sides' impurities, for any number of classes."""
+    for k in range(len(cost)):
+        left = right = 0.0, 0.0
+        for channel in range(first_channel, first_channel + size):
+            mass = desk.left[channel, first + k]
+            left = _include(criterion, left, abs(mass))
+            right = _include(criterion, right, abs(desk.total[channel] - mass))
+        cost[k] += _impurity(criterion, left) + _impurity(criterion, right)
+
+
+@inlined
+def _include(criterion: int, tallies: Tallies, mass: float) -> Tallies:
+    """Take one more class into account."""
+    seen, mixed = tallies
     if criterion == GINI:
         return seen + mass, mixed + seen * mass
     if criterion == ERROR:
         return max(seen, mass), mixed + min(seen, mass)
     # The entropy of this class against the earlier ones: by the chain rule, these add up.
     rarer, commoner = min(seen, mass), max(seen, mass)
-    if rarer > 0:
-        ratio = rarer / commoner
-        mixed += (seen + mass) * np.log1p(ratio) - rarer * np.log(ratio)
-    return seen + mass, mixed
+    ratio = rarer / (commoner + _TINY)
+    return seen + mass, mixed + (seen + mass) * log1p(ratio) - rarer * log(ratio + _TINY)
 
 
 @inlined
-def _impurity(criterion: int, seen: float, mixed: float) -> float:
+def _impurity(criterion: int, tallies: Tallies) -> float:
+    seen, mixed = tallies
     return 2 * mixed / (seen + _TINY) if criterion == GINI else mixed
 
 
@@ -88,10 +89,10 @@ def cost_of_node(space: Workspace, desk: Desk) -> float:
         if criterion == HAMMING:
             cost -= abs(mass[channel + 1] - mass[channel])
         elif criterion < SQUARED:
-            seen = mixed = 0.0
+            tallies = 0.0, 0.0
             for member in range(channel, channel + size):
-                seen, mixed = _include(criterion, seen, mixed, abs(mass[member]))
-            cost += _impurity(criterion, seen, mixed)
+                tallies = _include(criterion, tallies, abs(mass[member]))
+            cost += _impurity(criterion, tallies)
     return cost
 
 

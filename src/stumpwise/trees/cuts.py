@@ -3,8 +3,10 @@
 import numpy as np
 
 from stumpwise.runtime.arrays import Floats
-from stumpwise.runtime.jit import reordered, subroutine
+from stumpwise.runtime.elementary import least
+from stumpwise.runtime.jit import inlined, subroutine
 from stumpwise.trees.criteria import cost_of_cuts, mean_of
+from stumpwise.trees.sampling import random_below
 from stumpwise.trees.settings import HAMMING, SQUARED
 from stumpwise.trees.workspace import NONE, TOLERANCE, Desk, Workspace
 
@@ -25,10 +27,13 @@ def better_cut(
         stop -= 1
     if start >= stop:
         return NONE
+    if space.random_cuts and not space.bins.features[feature].categorical:
+        start = _random_cut(space, desk, node, feature, start, stop)
+        stop = start + 1
     cost_of_cuts(space, desk, start, stop)
     if len(space.monotonic):
         _forbid_disorder(space, desk, node, space.monotonic[feature], start, stop)
-    lowest = _lowest(desk.cost[start:stop])
+    lowest = least(desk.cost[start:stop])
     scale = desk.weight if space.criterion == HAMMING else desk.impurity
     margin = TOLERANCE * abs(lowest if space.criterion == SQUARED else scale)
     if not lowest + penalty + margin < desk.best_cost:
@@ -37,6 +42,27 @@ def better_cut(
     while desk.cost[start] > lowest + margin:
         start += 1
     return start
+
+
+@subroutine
+def _random_cut(
+    space: Workspace, desk: Desk, node: int, feature: int, start: int, stop: int
+) -> int:
+    """Draw among bins rather than entries, so that it does not matter which bins are listed."""
+    first, n_bins = bin_of_entry(desk, start), space.bins.features[feature].n_bins
+    beyond = bin_of_entry(desk, stop) if stop < desk.n_entries else n_bins
+    drawn = first + random_below(space.seed + (node << 32), ~feature - 1, beyond - first)
+    cut, nothing = stop - 1 if desk.listed else drawn, TOLERANCE * desk.weight
+    while cut > start and (
+        bin_of_entry(desk, cut) > drawn or entry_weight(space, desk, cut) <= nothing
+    ):
+        cut -= 1
+    return cut
+
+
+@inlined
+def bin_of_entry(desk: Desk, entry: int) -> int:
+    return desk.entry_bins[entry] if desk.listed else entry
 
 
 @subroutine
@@ -106,11 +132,3 @@ def _forbid_disorder(
         inside = lower <= min(left, right) and max(left, right) <= upper
         if not inside or direction * (left - right) > TOLERANCE:
             desk.cost[k] = np.inf
-
-
-@reordered
-def _lowest(costs: Floats) -> float:
-    lowest = np.inf
-    for k in range(len(costs)):
-        lowest = min(lowest, costs[k])
-    return lowest

@@ -7,7 +7,7 @@ cost follows its size instead of the number of bins.
 from typing import Any
 
 from stumpwise.runtime.arrays import Array
-from stumpwise.runtime.instructions import lowest_bit
+from stumpwise.runtime.instructions import add_lanes, load_lanes, lowest_bit
 from stumpwise.runtime.jit import U, subroutine
 from stumpwise.trees.bins import BYTES
 from stumpwise.trees.histograms import add_lists
@@ -26,23 +26,20 @@ def point_at(space: Workspace, desk: Desk, place: int, start: int) -> None:
 @subroutine
 def own_plane(space: Workspace, desk: Desk, place: int) -> int:
     """Return where the desk keeps a part's entries, beyond the room for sorted categories."""
-    room = len(desk.cost) * space.lanes
-    size = space.plane_size if len(desk.touched) else room
-    return desk.region + space.n_groups * room + place * size
+    return desk.region + space.n_groups * len(desk.cost) * space.lanes + place * space.plane_size
 
 
 @subroutine
 def collect_rows(space: Workspace, desk: Desk) -> int:
-    """Copy the node's rows and their lanes to the desk, part by part, and return their number."""
+    """Copy the node's rows, their parts and their lanes to the desk, and return their number."""
     n_rows, lanes = 0, space.lanes
     for place in range(desk.n_parts):
         part = space.parts[desk.parts[place]]
         for run in space.runs[part.run : part.run_stop]:
-            if not run.passive:
-                first_row = space.stripes[run.stripe].start
-                for row in space.lists[run.start : run.stop]:
-                    desk.rows[n_rows] = first_row + row
-                    n_rows += 1
+            first_row = space.stripes[run.stripe].start
+            for row in space.lists[run.start : run.start if run.passive else run.stop]:
+                desk.rows[n_rows], desk.row_parts[n_rows] = first_row + row, place
+                n_rows += 1
     for lane in range(lanes):
         for k in range(n_rows):
             desk.row_stats[k * lanes + lane] = space.stats[desk.rows[k] * lanes + lane]
@@ -54,46 +51,46 @@ def tally_rows(space: Workspace, desk: Desk, feature: Any, n_rows: int) -> None:
     """Make the entries of one feature from the collected rows."""
     rows, found, bins = desk.rows[:n_rows], desk.row_bins[:n_rows], space.bins
     if feature.layout != BYTES:
-        _read(bins.wide[feature.start :], 1, rows, found)
+        seen = _read(bins.wide[feature.start :], 1, rows, found)
     elif 64 * n_rows < bins.n_rows and space.max_features == len(bins.features):
         # Scattered rows miss the cache in every column, but once in a block.
-        _read(bins.narrow[feature.block_start :], feature.block_stride, rows, found)
+        seen = _read(bins.narrow[feature.block_start :], feature.block_stride, rows, found)
     else:
-        _read(bins.narrow[feature.start :], feature.stride, rows, found)
-    desk.listed = n_rows < feature.n_bins
-    desk.n_entries = _rank(desk, found, feature.n_bins) if desk.listed else feature.n_bins
-    lanes, done = space.lanes, 0
+        seen = _read(bins.narrow[feature.start :], feature.stride, rows, found)
+    listed = desk.listed = n_rows < feature.n_bins or feature.n_bins <= 64
+    desk.n_entries = _rank(desk, found, feature.n_bins, seen) if listed else feature.n_bins
+    n_entries, lanes, start = desk.n_entries, space.lanes, own_plane(space, desk, 0)
+    entries = space.pool[start : start + desk.n_parts * n_entries * lanes]
+    for k in range(len(entries)):
+        entries[k] = 0.0
     for place in range(desk.n_parts):
-        start = own_plane(space, desk, place)
-        point_at(space, desk, place, start)
-        entries = space.pool[start : start + desk.n_entries * space.lanes]
-        for k in range(len(entries)):
-            entries[k] = 0.0
-        stop = done + (space.parts[desk.parts[place]].count)
+        point_at(space, desk, place, start + place * n_entries * lanes)
+    for k in range(n_rows):
+        entry = desk.row_parts[k] * n_entries + (desk.ranks[found[k]] if listed else found[k])
         if lanes == 1:
-            for k in range(done, stop):
-                entries[found[k]] += desk.row_stats[k]
+            entries[entry] += desk.row_stats[k]
         else:
-            for k in range(done, stop):
-                for lane in range(0, space.lanes, 2):
-                    target, source = found[k] * lanes + lane, k * lanes + lane
-                    entries[target] += desk.row_stats[source]
-                    entries[target + 1] += desk.row_stats[source + 1]
-        done = stop
+            for lane in range(0, lanes, 2):
+                pair = load_lanes(desk.row_stats, k * lanes + lane, 2)
+                add_lanes(entries, entry * lanes + lane, pair, 2)
 
 
 @subroutine
-def _read(cells: Array, stride: int, rows: Array, found: Array) -> None:
+def _read(cells: Array, stride: int, rows: Array, found: Array) -> int:
+    """Return a bit for each bin that occurs, which is only of use with up to 64 bins."""
+    seen = U(0)
     for k in range(len(rows)):
-        found[k] = cells[rows[k] * stride]
+        found[k] = cell = cells[rows[k] * stride]
+        seen |= U(1) << (cell & 63)
+    return seen
 
 
 @subroutine
-def _rank(desk: Desk, found: Array, n_bins: int) -> int:
-    """Replace each bin by its rank among those that occur, and list these. Bin 0 always counts."""
+def _rank(desk: Desk, found: Array, n_bins: int, seen: int) -> int:
+    """List the bins that occur, and note each one's place in the list. Bin 0 always counts."""
     occupied, n_entries = desk.occupied, 0
-    occupied[0] = 1
-    for k in range(len(found)):
+    occupied[0] = U(1) | (seen if n_bins <= 64 else U(0))
+    for k in range(len(found) if n_bins > 64 else 0):
         occupied[found[k] >> 6] |= U(1) << (found[k] & 63)
     for index in range((n_bins + 63) // 64):
         word, occupied[index] = occupied[index], 0
@@ -102,8 +99,6 @@ def _rank(desk: Desk, found: Array, n_bins: int) -> int:
             desk.entry_bins[n_entries], desk.ranks[member] = member, n_entries
             word &= word - U(1)
             n_entries += 1
-    for k in range(len(found)):
-        found[k] = desk.ranks[found[k]]
     return n_entries
 
 

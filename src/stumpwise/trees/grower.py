@@ -8,7 +8,7 @@ from stumpwise.runtime.crew import Crew
 from stumpwise.runtime.shards import Shards
 from stumpwise.trees.allocation import enlarge
 from stumpwise.trees.edges import MANY_CATEGORIES
-from stumpwise.trees.histograms import measure
+from stumpwise.trees.histograms import measure, sum_squares
 from stumpwise.trees.leaves import add_to_rows, rescale, weigh_leaf, write_tree
 from stumpwise.trees.nodes import add_nodes
 from stumpwise.trees.partition import partition
@@ -66,13 +66,14 @@ class Grower:
     def rescale(self, factors: Floats) -> None:
         """Multiply each row's lanes by the (leaves, channels) factors."""
         space = self.space
-        space.leaf_table = factors
+        self._fill_leaf_table(factors)
         self._crew.run(rescale, 2 * max(self._n_stripes, self._n_carry_tasks), space)
         space.carried = space.carrying
 
     def add_to_rows(self, out: Floats, values: Floats) -> None:
         """Add to each row's cell of `out` the value of its leaf."""
-        self.space.row_out, self.space.leaf_table = out, np.ascontiguousarray(values).reshape(-1, 1)
+        self.space.row_out = out
+        self._fill_leaf_table(values.reshape(-1, 1))
         self._crew.run(add_to_rows, self._n_stripes, self.space)
 
     def leaf_nodes(self) -> Array:
@@ -97,10 +98,16 @@ class Grower:
             codes = np.empty(n_codes, np.int32)
             write_tree(space, nodes, mass, codes)
         if self._weighs_leaves:
-            space.leaf_table = mass
+            self._fill_leaf_table(mass)
             self._crew.run(weigh_leaf, len(mass), space)
-            mass = self._shards.sum(mass)
+            mass = self._shards.sum(space.leaf_table[: len(mass)].copy())
         return nodes, codes, mass
+
+    def _fill_leaf_table(self, table: Floats) -> None:
+        n_leaves, width = table.shape
+        if len(self.space.leaf_table) < n_leaves:
+            self.space.leaf_table = np.empty((2 * n_leaves, self._n_channels))
+        self.space.leaf_table[:n_leaves, :width] = table
 
     def _row_stats(self) -> Floats:
         return self.space.stats.reshape(-1, self.space.lanes)
@@ -116,12 +123,8 @@ class Grower:
         return float(weights[below.searchsorted(self._settings.trimming * below[-1])]) * (1 - 1e-9)
 
     def _heft(self) -> float:
-        stats, n_lanes = self._row_stats(), self.space.weight_lanes
-        weights = stats[:, 0] if n_lanes == 1 else stats[:, :n_lanes].sum(axis=1)
-        spread = stats[:, 1] if self.space.criterion == SQUARED else weights
-        squares, total = self._shards.sum(
-            np.array([np.einsum("i,i", spread, spread), weights.sum()])
-        )
+        self._crew.run(sum_squares, self._n_stripes, self.space)
+        squares, total = self._shards.sum(self.space.heft_sums.sum(axis=0))
         return float(squares / total)
 
     def _drop_pointless_splits(self) -> None:

@@ -10,6 +10,7 @@ from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.crew import Task
 from stumpwise.runtime.instructions import add_lanes, atomic_add, load_lanes, prefetch
 from stumpwise.runtime.jit import inlined, reordered, subroutine
+from stumpwise.trees.settings import SQUARED
 from stumpwise.trees.workspace import NOISE_LIMIT, NONE, Workspace
 
 _AHEAD = 24  # rows
@@ -108,6 +109,32 @@ def _sum_at(values: Floats, rows: Array, stride: int) -> float:
     for k in range(len(rows)):
         total += values[rows[k] * stride]
     return total
+
+
+@Task
+def sum_squares(space: Workspace, index: int, thread: int) -> None:
+    """Sum a stripe's squared weights (for moments, squared moments), and its weights."""
+    stripe, lanes, sums = space.stripes[index], space.lanes, space.heft_sums[index]
+    stats = space.stats[stripe.start * lanes : stripe.stop * lanes]
+    if lanes == 1:
+        sums[0], sums[1] = _squares_and_weights(stats, 1, 1, False)
+    else:
+        moments = space.criterion == SQUARED
+        sums[0], sums[1] = _squares_and_weights(stats, lanes, space.weight_lanes, moments)
+
+
+@reordered
+def _squares_and_weights(
+    stats: Floats, lanes: int, weight_lanes: int, moments: bool
+) -> tuple[float, float]:
+    squares = weights = 0.0
+    for row in range(len(stats) // lanes):
+        weight = stats[row * lanes]
+        for lane in range(1, weight_lanes):
+            weight += stats[row * lanes + lane]
+        spread = stats[row * lanes + 1] if moments else weight
+        squares, weights = squares + spread * spread, weights + weight
+    return squares, weights
 
 
 @subroutine

@@ -9,7 +9,7 @@ from stumpwise.runtime.jit import subroutine
 from stumpwise.trees.bins import SPARSE
 from stumpwise.trees.categories import try_categories
 from stumpwise.trees.criteria import cost_of_node
-from stumpwise.trees.cuts import better_cut, entry_weight, side_weight
+from stumpwise.trees.cuts import better_cut, bin_of_entry, entry_weight, side_weight
 from stumpwise.trees.edges import midpoint
 from stumpwise.trees.gather import (
     collect_rows,
@@ -132,10 +132,8 @@ def _try_thresholds(space: Workspace, desk: Desk, node: int, feature: int, best:
         best.feature = feature
         if above == desk.n_entries:
             best.cut, best.threshold = space.bins.features[feature].n_bins - 1, np.inf
-        elif desk.listed:
-            _place_threshold(space, best, desk.entry_bins[cut], desk.entry_bins[above])
         else:
-            _place_threshold(space, best, cut, above)
+            _place_threshold(space, best, bin_of_entry(desk, cut), bin_of_entry(desk, above))
         left_is_heavier = side_weight(space, desk, cut, False) > desk.weight / 2 + nothing
         best.missing_left = missing_left if has_missing else left_is_heavier
 

@@ -27,5 +27,6 @@ class TreeSettings:
     max_features: int | None = None  # drawn anew for each node
     criterion: str = "gini"  # moments always use the squared error
     monotonic: Integers | None = None  # -1, 0 or 1 for each feature
+    random_cuts: bool = False  # each numeric feature offers one threshold, drawn at random
     subsample: float = 1.0  # the share of rows that choose the splits
     trimming: float = 0.0  # the share of weight, in the lightest rows, that does not

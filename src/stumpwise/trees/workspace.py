@@ -75,12 +75,12 @@ class Desk(Struct):
     total: Floats
     left: Floats  # (channels, entries): running sums
     cost: Floats
-    tallies: Floats  # (2, entries)
     entry_bins: Array
     ranks: Array
     occupied: Array  # a bit for each bin
     keys: Array
-    rows: Array  # a node's rows, their bins and their lanes
+    rows: Array  # a node's rows; their parts, bins and lanes
+    row_parts: Array
     row_bins: Array
     row_stats: Floats
     shuffled: Array  # the features
@@ -103,6 +103,7 @@ class Workspace(Struct):
     min_share: float  # of the root's weight, in a leaf
     max_features: int
     monotonic: Array  # empty without constraints
+    random_cuts: int
     seed: int
     chunks: int  # the tasks that share the search of a large node
     carrying: int  # every node gets planes, from which the next root's are made
@@ -110,6 +111,7 @@ class Workspace(Struct):
     carried: int  # the root's planes and masses match the rows' present weights
     shared: int  # other machines hold more rows, and must grow the same tree
     heft: float  # the weight of a typical row; for moments, its squared deviation too
+    heft_sums: Floats  # (stripes, 2)
 
     stats: Floats  # `lanes` numbers for each row
     lanes: int  # those in use, then a count if one is needed, then padding
