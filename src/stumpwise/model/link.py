@@ -29,5 +29,6 @@ class Link:
             odds = np.exp(z - z.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
         if self.kind == "clipped":
-            return (np.clip(z, -1, 1) + 1) / 2
+            # A trace of z stays in, so that clipped rows keep their order.
+            return ((1 - 1e-10) * z.clip(-1, 1) + 1e-10 * z / (1 + np.abs(z)) + 1) / 2
         return 1 / (1 + np.exp(np.minimum(-z, 700)))

@@ -39,7 +39,7 @@ class Struct:
         names = cls.__annotations__
         if "_numba_type_" not in vars(cls):
             kinds = tuple((name, _type_of(fields[name])) for name in names)
-            struct_type = _StructType(cls.__name__, kinds)
+            struct_type = _StructType(f"{cls.__module__}.{cls.__qualname__}", kinds)
             for name, (slot, kind) in struct_type.fields.items():
                 if kind is types.int64 or kind is types.float64:
                     setattr(cls, name, _number_property(slot, kind))

@@ -202,7 +202,9 @@ def _desk(bins: Bins, n_groups: int, used: int, lanes: int, max_bins: int, regio
     sparse = bins.features["layout"][0] == SPARSE
     return Desk(
         **dict.fromkeys(("n_parts", "n_channels", "n_entries", "listed"), 0),
-        **dict.fromkeys(("weight", "least_weight", "impurity", "best_cost", "margin"), 0.0),
+        **dict.fromkeys(
+            ("weight", "least_weight", "impurity", "noise", "best_cost", "margin"), 0.0
+        ),
         region=region,
         parts=scratch(n_groups, np.int64),
         source=scratch(2 * n_channels, np.int64),

@@ -34,8 +34,12 @@ def better_cut(
     if len(space.monotonic):
         _forbid_disorder(space, desk, node, space.monotonic[feature], start, stop)
     lowest = least(desk.cost[start:stop])
-    scale = desk.weight if space.criterion == HAMMING else desk.impurity
-    margin = TOLERANCE * abs(lowest if space.criterion == SQUARED else scale)
+    if space.criterion == SQUARED:  # the gain is the square of a sum that carries the error
+        margin = TOLERANCE * (abs(lowest) + np.sqrt(abs(lowest) * desk.weight) / 1000)
+    else:
+        margin = (
+            TOLERANCE * (desk.weight if space.criterion == HAMMING else desk.impurity) + desk.noise
+        )
     if not lowest + penalty + margin < desk.best_cost:
         return NONE
     desk.best_cost, desk.margin = lowest + penalty, margin

@@ -63,9 +63,9 @@ def plan_searches(space: Workspace) -> int:
             n_present += space.parts[part].all_count > 0
         if len(space.monotonic) and index > 0 and index % 2 == 0:
             _bound_children(space, space.nodes[node.parent])
+        node.settled = node.depth < space.max_depth and space.n_leaves < space.max_leaves
         if (
-            node.depth >= space.max_depth
-            or space.n_leaves >= space.max_leaves
+            not node.settled
             or node.n_rows < space.min_split
             or n_present * space.used_lanes < 2
             or not node.weight > 0

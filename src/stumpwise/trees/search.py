@@ -21,7 +21,7 @@ from stumpwise.trees.gather import (
 )
 from stumpwise.trees.sampling import random_below
 from stumpwise.trees.settings import GINI, HAMMING, SQUARED
-from stumpwise.trees.workspace import NONE, TOLERANCE, Desk, Workspace
+from stumpwise.trees.workspace import NOISE_LIMIT, NONE, TOLERANCE, Desk, Workspace
 
 _EPSILON = float(np.finfo(np.float64).eps)
 
@@ -33,7 +33,7 @@ def search(space: Workspace, index: int, thread: int) -> None:
     best, features = job.split, space.bins.features
     best.feature, best.set, job.gainless = NONE, space.first_search + index, False
     _open(space, desk, space.nodes[job.node])
-    if space.criterion < SQUARED and desk.impurity <= _EPSILON * desk.weight:
+    if space.criterion < SQUARED and desk.impurity <= desk.noise + _EPSILON * desk.weight:
         return
     sparse, drawing = features[0].layout == SPARSE, space.max_features < len(features)
     n_rows = collect_rows(space, desk) if job.from_rows and not sparse else 0
@@ -77,6 +77,8 @@ def _open(space: Workspace, desk: Desk, node: Any) -> None:
     required = space.min_share * space.nodes[0].weight * (1 - TOLERANCE)
     desk.least_weight = max(required, TOLERANCE * node.weight)
     desk.impurity = cost_of_node(space, desk)
+    # Each class's sums are accurate by themselves, but each label's only beside the others'.
+    desk.noise = NOISE_LIMIT * _EPSILON * node.weight if space.weight_lanes > 1 else 0.0
 
 
 @subroutine
