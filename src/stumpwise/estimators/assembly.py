@@ -17,6 +17,7 @@ from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.link import Link
 from stumpwise.model.model import Model
 from stumpwise.model.target import Target
+from stumpwise.model.tree import NODE
 from stumpwise.runtime.arrays import Floats, Integers
 
 _NO_GAIN = 1e-14
@@ -35,7 +36,7 @@ def assemble(
     records: dict[str, Floats] = {}
     learned = _has_learned(ensemble)
     if isinstance(ensemble, Ensemble):
-        credit_splits(ensemble, credits, member_rounds)
+        ensemble = with_gains(ensemble, credits, member_rounds)
     else:
         records["credits"] = credits[member_rounds]
     if target.kind != "number" and not learned:
@@ -94,9 +95,11 @@ def prior_scores(rows: Rows, link: Link) -> Floats:
     return np.log(priors if link.kind == "softmax" else priors / (1 - priors)) / link.scale
 
 
-def credit_splits(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> None:
+def with_gains(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> Ensemble:
     """Share each round's credit among its splits, by the impurity that they removed."""
-    gains, starts = ensemble.nodes["gain"], ensemble.node_starts
+    nodes = ensemble.nodes.view(np.uint8).copy().view(NODE)  # records are slow to copy as such
+    gains, starts = nodes["gain"], ensemble.node_starts
     totals = np.bincount(member_rounds, np.add.reduceat(gains, starts[:-1]), len(credits))
     factors = credits / np.where(totals > 1e-300, totals, np.inf)
     gains *= factors[member_rounds].repeat(np.diff(starts))
+    return replace(ensemble, nodes=nodes)

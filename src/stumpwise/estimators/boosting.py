@@ -21,7 +21,11 @@ from stumpwise.estimators.fitted import FittedMixin
 from stumpwise.estimators.parameters import SharedParameters, check_parameters
 from stumpwise.estimators.problem import Problem
 from stumpwise.estimators.targets import TargetKind
-from stumpwise.estimators.tree_settings import runs_on_our_trees, tree_settings, warn_of_unused_settings
+from stumpwise.estimators.tree_settings import (
+    runs_on_our_trees,
+    tree_settings,
+    warn_of_unused_settings,
+)
 from stumpwise.learners.foreign import ForeignLearner
 from stumpwise.learners.foreign_ensemble import ForeignEnsemble, RawTable
 from stumpwise.learners.tree import TreeLearner

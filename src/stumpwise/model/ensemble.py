@@ -215,5 +215,5 @@ class Ensemble:
 def _joined(parts: list[Array], dtype: Any) -> tuple[Array, Integers]:
     starts = np.cumsum([0, *(part.size for part in parts)], dtype=np.int64)
     # Joining bytes avoids NumPy's slow promotion of structured types.
-    flat = bytearray().join([np.ascontiguousarray(part, dtype).tobytes() for part in parts])
+    flat = b"".join([np.ascontiguousarray(part, dtype).tobytes() for part in parts])
     return np.frombuffer(flat, dtype), starts

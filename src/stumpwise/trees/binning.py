@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from stumpwise.inputs.table import SparseTable, Table
-from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.arrays import Array, Integers
 from stumpwise.runtime.threads import map_in_threads, spans
 from stumpwise.trees.bins import BLOCK, BYTES, FEATURE, SPARSE, WIDE, Bins
 from stumpwise.trees.edges import Edges

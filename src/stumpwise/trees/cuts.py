@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from stumpwise.runtime.arrays import Floats
 from stumpwise.runtime.elementary import least
 from stumpwise.runtime.jit import inlined, subroutine
 from stumpwise.trees.criteria import cost_of_cuts, mean_of

@@ -1,6 +1,5 @@
 """A finished tree: writing it out, and reaching its rows leaf by leaf."""
 
-import numpy as np
 
 from stumpwise.model.tree import LEAF
 from stumpwise.runtime.arrays import Array, Floats
