@@ -18,7 +18,7 @@ from stumpwise.vision.annotations import read_boxes
 from stumpwise.vision.evaluation import recall_curve
 from stumpwise.vision.images import image_files
 
-FACE_IN_HEAD = [[3, 3, 30, 30]]  # the part of a Caltech head that the test scenes' boxes frame
+FACE_IN_HEAD = [[4, 4, 28, 28]]  # the part of a Caltech head that the test scenes' boxes frame
 
 
 def detections(detector, data, folder, **settings):

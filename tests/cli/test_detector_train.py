@@ -44,6 +44,15 @@ def test_the_same_command_goes_on_from_the_saved_stages(capsys):
     assert (detector.window, len(detector.history_)) == ((20, 10), 2)
 
 
-def test_an_output_that_cannot_be_written_is_refused_before_training(capsys):
-    assert main(["detector", "train", "patches", "backgrounds", "-o", "nowhere/sign.xml"]) == 1
-    assert capsys.readouterr().err == "error: the folder nowhere does not exist\n"
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["patches", "backgrounds", "-o", "nowhere/sign.xml"], "folder nowhere does not exist"),
+        (["scenes", "backgrounds", *QUICK], "boxes.csv has boxes for these images"),
+        (["patches", ".", *QUICK], "both the positives and the backgrounds"),
+    ],
+)
+def test_a_mistake_is_one_line_before_any_training(arguments, cause, capsys):
+    assert main(["detector", "train", *arguments]) == 1
+    (line,) = capsys.readouterr().err.splitlines()
+    assert cause in line

@@ -20,12 +20,13 @@ def test_jitter_moves_an_object_a_little_in_every_direction():
     y, x = np.indices((60, 60)) - 29.5
     spot = 255 * np.exp(-(x**2 + y**2) / 50)
     (copies,) = patches(examples([spot], [[6, 6, 48, 48]]), (24, 24), False, 50, 0, 1)
+    copies = copies > 100
     centres = np.einsum("nyx,cyx->nc", copies, np.indices((24, 24)) - 11.5)
     centres /= copies.sum(axis=(1, 2))[:, None]
     assert len(copies) == 51
     assert np.allclose(centres[0], 0)
     assert (centres.min(axis=0) < -0.4).all() and (centres.max(axis=0) > 0.4).all()
-    assert np.abs(centres).max() < 1
+    assert np.abs(centres).max() < 1.5  # a pixel, turned and grown, and the pull of the shade
 
 
 def test_the_window_takes_the_objects_shape_and_never_enlarges_them():

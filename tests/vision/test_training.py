@@ -4,7 +4,8 @@ import pytest
 from stumpwise.vision import Detector, files, survivors
 from stumpwise.vision.evaluation import recall_curve
 from stumpwise.vision.haar import HaarTable
-from stumpwise.vision.scanner import accepts
+from stumpwise.vision.scanner import scan_patches
+from stumpwise.vision.settings import Settings
 from tests.vision.peers import FRONTAL, listed, opencv_boxes
 from tests.vision.scenes import SMALL, backgrounds, scenes
 
@@ -44,7 +45,7 @@ def test_it_finds_new_objects_and_opencv_agrees(trained, tmp_path):
 
 def test_every_stage_meets_its_goal(trained):
     assert len(trained.history_) == len(trained.cascade.stages) > 2
-    assert all(row["recall"] >= 0.998 for row in trained.history_)
+    assert all(row["recall"] >= Settings.stage_recall for row in trained.history_)
     assert all(row["false_positive_rate"] <= 0.5 for row in trained.history_)
 
 
@@ -66,7 +67,9 @@ def test_the_scanner_decides_as_the_fitted_ensemble_did(algorithm, max_depth, mo
     patches = np.concatenate([NOISE, patches])
     expected = stage.ensemble.scores(HaarTable(patches, features))[:, 0] >= stage.threshold
     assert 0.1 < expected.mean() < 0.9
-    assert np.array_equal(accepts(detector.cascade, patches, 1), expected)
+    assert np.array_equal(
+        scan_patches(detector.cascade, patches, 1)["tile"], np.flatnonzero(expected)
+    )
 
 
 @pytest.mark.parametrize("name", ["sign.xml", "sign.detector"])

@@ -9,16 +9,19 @@ import numpy as np
 from scipy.ndimage import map_coordinates
 
 from stumpwise.runtime.arrays import Array, Floats
-from stumpwise.runtime.threads import map_in_threads
+from stumpwise.runtime.threads import map_in_threads, spans
 from stumpwise.vision.annotations import read_boxes
 from stumpwise.vision.cascade import MIN_SIDE
 from stumpwise.vision.images import image_files, to_grey
 from stumpwise.vision.pyramid import Size
 
 _WINDOW_AREA = 24 * 24
+_PIXELS_AT_ONCE = 1 << 16
 # In window pixels, a share of the size, and radians. An object must be accepted at several of the
 # detector's steps to get a box, and those are 2 pixels and a tenth of the size apart.
-_SHIFT, _ZOOM, _TURN = 1.0, 0.1, np.radians(6)
+_SHIFT, _ZOOM, _TURN = 1.0, 0.1, np.radians(10)
+_GRAIN = 0.3  # noise, up to this share of a patch's deviation: sensors, print and aliasing add it
+_SHADE = 0.3  # light from one side, as a share of the brightness at the window's edge
 
 
 class Example(NamedTuple):
@@ -47,10 +50,14 @@ def examples(positives: Any, boxes: Any) -> list[Example]:
     if is_path and boxes is None and Path(positives).suffix.lower() in (".csv", ".tsv", ".txt"):
         return [Example(*pair) for pair in read_boxes(positives).items()]
     sources = image_sources(positives, "positives")
+    files = [source for source in sources if isinstance(source, Path)]
     if boxes is None:
+        if is_path:
+            _refuse_overlooked_boxes(Path(positives), files)
         return [Example(source, None) for source in sources]
     if isinstance(boxes, str | os.PathLike):
-        files = [source for source in sources if isinstance(source, Path)]
+        if len(files) < len(sources):
+            raise ValueError("a table of boxes names files; with arrays, give boxes as arrays too")
         return [Example(*pair) for pair in read_boxes(boxes, files).items()]
     if len(boxes) != len(sources):
         raise ValueError(f"there are {len(sources)} images, but {len(boxes)} arrays of boxes")
@@ -58,6 +65,19 @@ def examples(positives: Any, boxes: Any) -> list[Example]:
     if not (boxed := [Example(source, own) for source, own in pairs if len(own)]):
         raise ValueError("there are no boxes")
     return boxed
+
+
+def _refuse_overlooked_boxes(folder: Path, files: list[Path]) -> None:
+    """Whole scenes, taken for cropped objects, would train a useless detector without a sign."""
+    for table in sorted(folder.glob("*.[cC][sS][vV]")):
+        try:
+            read_boxes(table, files)
+        except ValueError:
+            continue
+        raise ValueError(
+            f"{table} has boxes for these images; give it as the positives or, if the images "
+            "are already cropped, move it out of the folder"
+        )
 
 
 def _checked(boxes: Any) -> Floats:
@@ -89,6 +109,7 @@ def patches(
 ) -> Array:
     """Return (objects, copies, height, width): each object, jittered copies and mirror images."""
     n_sides = 2 if mirror else 1
+    n_copies = n_sides * (1 + jitter)
     x, y = np.meshgrid(*(np.arange(side) - (side - 1) / 2 for side in window))
 
     def cut(number: int) -> Array:
@@ -97,15 +118,22 @@ def patches(
         name = image if isinstance(image, Path) else f"image {number}"
         centres, scales = _frames(grey, boxes, window, name)
         rng = np.random.default_rng([seed, number])
-        noise = rng.uniform(-1, 1, (4, len(scales), n_sides * (1 + jitter), 1, 1))
-        noise[:, :, :n_sides] = 0
-        sides = np.resize([1, -1][:n_sides], noise.shape[2])[:, None, None]
-        # Points are complex numbers, which a product turns and scales.
-        points = sides * x + 1j * y + _SHIFT * (noise[0] + 1j * noise[1])
-        points *= scales[:, None, None, None] * np.exp(_ZOOM * noise[2] + 1j * _TURN * noise[3])
-        points += centres[:, None, None, None]
-        # No blur, since the detector shrinks images without any.
-        return map_coordinates(grey, [points.imag, points.real], order=1, mode="nearest")
+        out = np.empty((len(scales) * n_copies, *x.shape), np.uint8)
+        for span in spans(len(out), 1 + _PIXELS_AT_ONCE // x.size):
+            box, copy = np.divmod(np.arange(span.start, span.stop)[:, None, None], n_copies)
+            luck = rng.uniform(-1, 1, (7, *copy.shape)) * (copy >= n_sides)
+            right, down, zoom, turn, light_x, light_y, grain = luck
+            # Points are complex numbers, which a product turns and scales.
+            points = (-1) ** (copy % n_sides) * x + 1j * y + _SHIFT * (right + 1j * down)
+            points = centres[box] + points * scales[box] * np.exp(_ZOOM * zoom + 1j * _TURN * turn)
+            # No blur, since the detector shrinks images without any.
+            values = map_coordinates(grey, [points.imag, points.real], float, 1, mode="nearest")
+            values *= 1 + 2 * _SHADE * (light_x * x / window[0] + light_y * y / window[1])
+            deviations = _GRAIN * grain * values.std(axis=(1, 2), keepdims=True)
+            out[span] = np.rint(values + deviations * rng.standard_normal(values.shape)).clip(
+                0, 255
+            )
+        return out.reshape(-1, n_copies, *x.shape)
 
     return np.concatenate(map_in_threads(cut, range(len(objects)), n_threads))
 

@@ -47,12 +47,11 @@ def scan(cascade: Cascade, pixels: Array, tiles: Array, n_threads: int, skips: b
     return np.concatenate(map_in_threads(scan_batch, _batches(n_windows, n_threads), n_threads))
 
 
-def accepts(cascade: Cascade, patches: Array, n_threads: int) -> Array:
-    """Return whether each of the (n, height, width) patches passes every stage."""
+def scan_patches(cascade: Cascade, patches: Array, n_threads: int) -> Array:
+    """Return a HIT for each of the (n, height, width) patches that passes; `tile` says which."""
     tiles = levels(cascade.window, cascade.window, np.ones(1, np.float32)).repeat(len(patches))
     tiles["image_start"] = np.arange(len(patches)) * cascade.window[0] * cascade.window[1]
-    hits = scan(cascade, patches.reshape(-1), tiles, n_threads, skips=False)
-    return np.bincount(hits["tile"], minlength=len(patches)) > 0
+    return scan(cascade, patches.reshape(-1), tiles, n_threads, skips=False)
 
 
 def _batches(n_windows: Array, n_threads: int) -> list[slice]:

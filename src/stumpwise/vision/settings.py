@@ -15,9 +15,9 @@ class Settings:
     jitter: int | None = None
     false_positive_rate: float = 5e-6
     n_stages: int = 50
-    stage_recall: float = 0.998
+    stage_recall: float = 0.997
     stage_false_positive_rate: float = 0.5
-    n_samples: int = 5000
+    n_samples: int = 8000
     n_features: int | None = 10_000
     n_estimators: int = 500
     max_depth: int = 1

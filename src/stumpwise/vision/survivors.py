@@ -10,7 +10,7 @@ from stumpwise.runtime.arrays import Array
 from stumpwise.vision.cascade import NODE, Cascade
 from stumpwise.vision.haar import FeatureSet, HaarTable
 from stumpwise.vision.mining import Backgrounds
-from stumpwise.vision.scanner import accepts
+from stumpwise.vision.scanner import scan_patches
 from stumpwise.vision.settings import Settings
 
 _FEWEST_NEGATIVES = 50  # a stage trained on fewer would stop those and little else
@@ -34,8 +34,8 @@ class PatchSurvivors:
         self._backgrounds, self._settings, self._n_threads = backgrounds, settings, n_threads
         self._feature_set = FeatureSet(cascade.window)
         self._features = self._feature_set[np.arange(0)]
-        self._n_positives = len(positives)
-        self._positives = positives[accepts(cascade, positives, n_threads)]
+        self._positives, self._n_positives = positives, len(positives)
+        self._sift()
 
     @property
     def recall(self) -> float:
@@ -52,8 +52,13 @@ class PatchSurvivors:
             return CascadeEnd.TARGET_REACHED
 
         rng = np.random.default_rng([settings.random_state, len(self.cascade.stages)])
-        self._features = self._feature_set[_some(len(self._feature_set), settings.n_features, rng)]
-        fitted = self._positives[_some(len(self._positives), settings.n_samples, rng)]
+        n_all = len(self._feature_set)
+        drawn = rng.choice(n_all, min(n_all, settings.n_features or n_all), replace=False)
+        self._features = self._feature_set[np.sort(drawn)]
+        # A quarter of the fitted positives are those that the last stage came nearest to losing.
+        hardest_first = np.lexsort([rng.random(len(self._scores)), self._scores])
+        rng.shuffle(hardest_first[settings.n_samples // 4 :])
+        fitted = self._positives[hardest_first[: settings.n_samples]]
         table = HaarTable(np.concatenate([negatives, fitted]), self._features)
         sizes = np.array([len(negatives), len(fitted)])
         y = np.arange(2).repeat(sizes)
@@ -66,11 +71,11 @@ class PatchSurvivors:
     def admit(self, stage: Stage) -> None:
         nodes = nodes_of(stage.ensemble, self._features)
         self.cascade = self.cascade.with_stage(nodes, stage.threshold)
-        self._positives = self._positives[accepts(self.cascade, self._positives, self._n_threads)]
+        self._sift()
 
-
-def _some(total: int, most: int | None, rng: np.random.Generator) -> Array:
-    return np.sort(rng.choice(total, min(total, most or total), replace=False))
+    def _sift(self) -> None:
+        hits = scan_patches(self.cascade, self._positives, self._n_threads)
+        self._positives, self._scores = self._positives[hits["tile"]], hits["score"]
 
 
 def nodes_of(ensemble: Ensemble, features: Array) -> Array:

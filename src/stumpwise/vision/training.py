@@ -50,6 +50,7 @@ def train(
     """Return the cascade, and the notes on its training that a file keeps."""
     if checkpoint:
         check_output(checkpoint)
+    _refuse_shared_files(objects, background_images)
     window = window or samples.natural_window(objects)
     check_window(window, "haar")
     positives = _positives(objects, window, settings, say, n_threads)
@@ -116,6 +117,13 @@ def train(
         files.write(checkpoint, survivors.cascade, notes)
     say(f"Stopped after stage {len(history)}: {_explanation(end, survivors)}.")
     return survivors.cascade, notes
+
+
+def _refuse_shared_files(objects: list[samples.Example], background_images: Any) -> None:
+    positives = {image.resolve() for image, _ in objects if isinstance(image, Path)}
+    for image in background_images:
+        if isinstance(image, Path) and image.resolve() in positives:
+            raise ValueError(f"{image} is among both the positives and the backgrounds")
 
 
 def _positives(
