@@ -23,7 +23,7 @@ _CANDIDATES = np.append(np.geomspace(1 / 256, 1 / 8, 10), np.linspace(1 / 8, 1, 
 _N_EXACT_CANDIDATES = 12
 _PILOT_ROWS = 256
 _CYCLES_FOR_A_PILOT = 5e7  # a smaller job is over before the pilot would pay
-_LEAST_SAVING = 0.1
+_LEAST_SAVING = 0.2
 _MOST_ROWS_TO_LEARN_FROM = 1_000_000
 
 

@@ -17,7 +17,7 @@ import numpy as np
 from stumpwise.inputs.table import Table
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.keys import Batch
-from stumpwise.model.summing import for_each_span
+from stumpwise.model.summing import for_each_span, rows_in_cache
 from stumpwise.model.tree import LEAF
 from stumpwise.model.walking import next_node
 from stumpwise.runtime.arrays import Array, Floats, Integers
@@ -59,7 +59,7 @@ def contributions(ensemble: Ensemble, table: Table, n_threads: int = 1) -> Contr
             _add_leaves(*trees, *outcomes, *rule, keys.flat, keys.offsets, start, *scratch, out)
             values[span][start:stop] = out.transpose(2, 0, 1)
 
-    for_each_span(job, table.n_rows, len(features) + 4, cost, n_threads)
+    for_each_span(job, table.n_rows, rows_in_cache(layout, 0), cost, n_threads)
     base = ensemble.intercept + _expected_sums(ensemble, reach)
     if ensemble.combination == "centred":
         values -= values.mean(axis=2, keepdims=True)

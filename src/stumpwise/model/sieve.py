@@ -12,9 +12,12 @@ from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.keys import Batch
 from stumpwise.model.layout import Layout
 from stumpwise.model.ranked import Ranked, is_large, ranked_trees
-from stumpwise.model.summing import for_each_span, sums
+from stumpwise.model.summing import for_each_span, rows_in_cache, sums
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.jit import U, kernel
+from stumpwise.runtime.threads import spans
+
+_SPAN_CELLS = 1 << 19
 
 
 class Lead(IntEnum):
@@ -71,20 +74,20 @@ class Sieve:
 
         def job(span: slice) -> None:
             batch = Batch(table, span, self._features)
-            rows, totals = np.arange(batch.n_rows), self._intercept
-            out = scores[span], n_passed[span]
+            rows, out = np.arange(batch.n_rows), (scores[span], n_passed[span])
+            carried = np.empty_like(scores[span])
             for number, stage in enumerate(self.stages):
-                totals = _stage_sums(stage, ranked[number], batch, rows, totals)
-                leads = self._leads(totals)
-                n_open = _stop(totals, leads, stage.lower, stage.upper, rows, number, *out)
-                if n_open == 0:
-                    break
-                rows, totals = rows[:n_open], totals[:n_open]
+                n_open = 0
+                for piece in spans(len(rows), rows_in_cache(stage.layout, len(self._intercept))):
+                    totals = _stage_sums(stage, ranked[number], batch, rows[piece], carried[piece])
+                    tested = totals, self._leads(totals), stage.lower, stage.upper, rows[piece]
+                    n_open += _stop(*tested, number, *out, rows[n_open:], carried[n_open:])
+                rows = rows[:n_open]
 
-        # Most rows leave early, so spans are longer than for a whole sum.
-        width = (len(self._features) + len(self._intercept)) / 2 + 4
-        cost = sum(stage.layout.cost for stage in self.stages) / 4
-        for_each_span(job, table.n_rows, width, cost, n_threads)
+        # Spans are long, so that the few rows which reach a late stage still fill its pieces.
+        size = _SPAN_CELLS // (len(self._features) + 2 * len(self._intercept))
+        cost = sum(stage.layout.cost for stage in self.stages) / 2
+        for_each_span(job, table.n_rows, size, cost, n_threads)
         return Sifted(scores, n_passed)
 
     def trace(self, table: Table) -> Iterator[tuple[Floats, Floats]]:
@@ -150,17 +153,19 @@ def _stop(
     number: int,
     scores: Floats,
     n_passed: Integers,
+    open_rows: Integers,
+    open_totals: Floats,
 ) -> int:
-    """Record every row's sums, move the open rows to the front, and return their number."""
+    """Record every row's sums, list the rows that stay open, and return their number."""
     n_open = 0
     for i in range(len(rows)):
         row, is_open = rows[U(i)], (lower <= leads[U(i)]) & (leads[U(i)] <= upper)
         n_passed[U(row)] = number + is_open
-        rows[U(n_open)] = row
+        open_rows[U(n_open)] = row
         if totals.shape[1] == 1:
-            scores[U(row), 0] = totals[U(n_open), 0] = totals[U(i), 0]
+            scores[U(row), 0] = open_totals[U(n_open), 0] = totals[U(i), 0]
         else:
             for k in range(totals.shape[1]):
-                scores[U(row), U(k)] = totals[U(n_open), U(k)] = totals[U(i), U(k)]
+                scores[U(row), U(k)] = open_totals[U(n_open), U(k)] = totals[U(i), U(k)]
         n_open += is_open
     return n_open

@@ -40,17 +40,21 @@ def for_each_sum(
         keys = Batch(table, span, columns.features).keys(columns)
         use(span, sums(layout, ranked, keys, initial))
 
+    for_each_span(job, table.n_rows, rows_in_cache(layout, len(initial)), layout.cost, n_threads)
+
+
+def rows_in_cache(layout: Layout, n_outputs: int) -> int:
+    """Return how many rows to make keys for at a time."""
     # Fetching a large tree from memory takes as long as a row for each node, so more rows share it.
     stretch = min(1 + layout.tree_size / 128, _MOST_STRETCH)
-    width = (len(columns.ids) + len(initial) + 4) / stretch
-    for_each_span(job, table.n_rows, width, layout.cost, n_threads)
+    return max(int(stretch * _SPAN_CELLS / (len(layout.columns.ids) + n_outputs + 4)), _BLOCK)
 
 
 def for_each_span(
-    job: Callable[[slice], None], n_rows: int, width: float, cost: float, n_threads: int
+    job: Callable[[slice], None], n_rows: int, size: int, cost: float, n_threads: int
 ) -> None:
-    """Cut rows of that many cells and processor cycles into spans that stay in the cache."""
-    size = max(int(min(_SPAN_CELLS / width, _SPAN_CYCLES / (cost + 1))), _BLOCK)
+    """Share out spans of about `size` rows, each of which takes `cost` processor cycles."""
+    size = max(min(size, int(_SPAN_CYCLES / (cost + 1))), _BLOCK)
     if n_rows * cost < _CYCLES_FOR_A_THREAD:
         n_threads = 1
     else:
