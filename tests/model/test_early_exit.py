@@ -50,9 +50,10 @@ def with_early_exit(model, table, rate):
 
 def test_exact_exit_skips_members_and_changes_no_label(model, rng, monkeypatch):
     monkeypatch.setattr(early_exit, "_CYCLES_FOR_A_PILOT", 0)
+    model = replace(model, ensemble=model.ensemble.with_coefs(0.85 ** np.arange(120)))
     table = random_table(rng, 20_000)
     sieve = exact_sieve(model.target, model.ensemble, table)
-    assert sieve.members_evaluated(sieve.sift(table).n_passed).mean() < 100
+    assert sieve.members_evaluated(sieve.sift(table).n_passed).mean() < 60
     assert_array_equal(model.predict(table, n_threads=2), full_labels(model, table))
 
 
@@ -113,7 +114,7 @@ def test_other_members_lose_the_thresholds(model, rng):
     assert replace(quick, ensemble=model.ensemble.part(0, 5)).early_exit is None
 
 
-@pytest.mark.parametrize(("rate", "message"), [(0.001, "at least 2,302 rows"), (0, "above 0")])
+@pytest.mark.parametrize(("rate", "message"), [(0.001, "at least 2,995 rows"), (0, "above 0")])
 def test_a_rate_that_cannot_be_learned_is_refused(model, rng, rate, message):
     with pytest.raises(ValueError, match=message):
         with_early_exit(model, random_table(rng, 500), rate)

@@ -16,7 +16,7 @@ from stumpwise.model.target import Target
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.threads import spans
 
-CONFIDENCE = 0.9  # that new rows like the given ones disagree no more often than was asked
+CONFIDENCE = 0.95  # that new rows like the given ones disagree no more often than was asked
 
 # Where a learned exit may test, as shares of the members.
 _CANDIDATES = np.append(np.geomspace(1 / 256, 1 / 8, 10), np.linspace(1 / 8, 1, 15))
@@ -24,7 +24,7 @@ _N_EXACT_CANDIDATES = 12
 _PILOT_ROWS = 256
 _CYCLES_FOR_A_PILOT = 5e7  # a smaller job is over before the pilot would pay
 _LEAST_SAVING = 0.2
-_MOST_ROWS_TO_LEARN_FROM = 1_000_000
+_ENOUGH_ROWS, _ENOUGH_DISAGREEMENTS = 300_000, 30  # to learn from
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,8 +109,10 @@ def learn_early_exit(
     lead = lead_for(target, ensemble)
     if lead is None:
         raise ValueError("early exit needs a classifier that sums at least one tree")
-    if table.n_rows > _MOST_ROWS_TO_LEARN_FROM:
-        table = table.take(np.linspace(0, table.n_rows - 1, _MOST_ROWS_TO_LEARN_FROM).astype(int))
+    if not 0 < disagreement < 0.5:
+        raise ValueError(f"disagreement must be above 0 and below 0.5, not {disagreement!r}")
+    if table.n_rows > (enough := max(_ENOUGH_ROWS, _ENOUGH_DISAGREEMENTS / disagreement)):
+        table = table.take(np.linspace(0, table.n_rows - 1, int(enough)).astype(int))
     n_allowed = _disagreements_allowed(table.n_rows, disagreement)
     sizes = np.unique(np.ceil(_CANDIDATES * len(ensemble)).astype(np.int64))
     leads, misleading = _staged_leads(ensemble, lead, sizes, table)
@@ -128,8 +130,6 @@ def learn_early_exit(
 def _disagreements_allowed(n_rows: int, rate: float) -> int:
     from scipy.special import bdtr
 
-    if not 0 < rate < 0.5:
-        raise ValueError(f"disagreement must be above 0 and below 0.5, not {rate!r}")
     counts = np.arange(int(n_rows * rate) + 1)
     n_allowed = int((bdtr(counts, n_rows, rate) <= 1 - CONFIDENCE).sum()) - 1
     if n_allowed < 0:
@@ -163,10 +163,11 @@ def _learned_limits(wrong: Floats, n_allowed: int) -> tuple[Floats, Floats]:
     # A few imagined rows of the stage's usual size keep a side that seldom errs from seeming safe.
     usual = np.sqrt((wrong**2).sum(axis=1) / np.count_nonzero(wrong, axis=1).clip(min=1))
     usual = np.where(usual > 0, usual, usual.max() or 1)
-    typical = np.sqrt(
-        ((sides**2).sum(axis=2) + 3 * usual**2) / (np.count_nonzero(sides, axis=2) + 3)
-    )
-    needs = (sides / typical[:, :, None]).max(axis=(0, 1))
+    squares = ((sides**2).sum(axis=2) + 3 * usual**2)[:, :, None]
+    counts = np.count_nonzero(sides, axis=2)[:, :, None] + 3
+    typical = np.sqrt(squares / counts)[:, :, 0]
+    # A row is measured against the others alone, as a new row would be.
+    needs = (sides / np.sqrt((squares - sides**2) / (counts - 1))).max(axis=(0, 1))
     factor = np.partition(needs, -1 - n_allowed)[-1 - n_allowed] * (1 + 1e-12)
     return -factor * typical[0], factor * typical[1]
 
