@@ -10,7 +10,7 @@ from stumpwise.formats.onnx_graph import Graph
 from stumpwise.formats.onnx_trees import combined_scores
 from stumpwise.inputs.schema import Column, Schema
 from stumpwise.model.abilities import trees_for
-from stumpwise.model.link import Link
+from stumpwise.model.link import TRACE, Link
 from stumpwise.model.model import Model
 from stumpwise.model.target import Target
 from stumpwise.runtime.atomic import replacing
@@ -108,12 +108,12 @@ def _chances(graph: Graph, target: Target, link: Link, scores: str) -> str:
             "Div", 1.0, graph("Add", 1.0, graph("Exp", graph("Min", graph("Neg", z), 700.0)))
         )
     else:
-        chances = graph("Mul", graph("Add", graph("Clip", z, -1.0, 1.0), 1.0), 0.5)
+        clipped = graph("Mul", graph("Clip", z, -1.0, 1.0), 1 - TRACE)
+        trace = graph("Div", graph("Mul", z, TRACE), graph("Add", graph("Abs", z), 1.0))
+        chances = graph("Mul", graph("Add", graph("Add", clipped, trace), 1.0), 0.5)
     if target.kind == "labels":
         return chances
     if link.kind == "clipped" and len(target.scored) > 2:
-        hopeless = graph("Not", graph("Greater", graph("ReduceSum", chances, [1]), 0.0))
-        chances = graph("Add", chances, graph.cast(hopeless, float))
         chances = graph("Div", chances, graph("ReduceSum", chances, [1]))
     if len(target.scored) == len(target.classes):
         return chances

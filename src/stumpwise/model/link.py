@@ -8,6 +8,7 @@ import numpy as np
 from stumpwise.runtime.arrays import Floats
 
 LinkKind = Literal["logistic", "softmax", "clipped"]
+TRACE = 1e-10  # so much of z stays in when it is clipped, so that rows keep their order
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,5 @@ class Link:
             odds = np.exp(z - z.max(axis=1, keepdims=True))
             return odds / odds.sum(axis=1, keepdims=True)
         if self.kind == "clipped":
-            # A trace of z stays in, so that clipped rows keep their order.
-            return ((1 - 1e-10) * z.clip(-1, 1) + 1e-10 * z / (1 + np.abs(z)) + 1) / 2
+            return ((1 - TRACE) * z.clip(-1, 1) + TRACE * z / (1 + np.abs(z)) + 1) / 2
         return 1 / (1 + np.exp(np.minimum(-z, 700)))
