@@ -39,7 +39,7 @@ def test_the_default_trains_measures_and_saves(run):
     assert stumpwise.load("m").score(penguins, penguins["species"]) > 0.97
 
 
-@pytest.mark.parametrize("algorithm", ["discrete", "real", "gentle", "m1", "logit", "mh", "brown"])
+@pytest.mark.parametrize("algorithm", sorted(ALGORITHMS.keys() - {"auto", "r2"}))
 def test_every_classifier_is_reached(run, algorithm):
     out = run("train", PENGUINS, "-t", "sex", "-a", algorithm, *QUICK, "-o", "m").out
     assert figures(out, "accuracy")[0] > 78

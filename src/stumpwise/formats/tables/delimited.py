@@ -105,11 +105,13 @@ class DelimitedText:
         if self.delimiter == " " or not self.delimiter.isascii():
             yield None
         names = numbered(width)
+        # Each batch costs a little for every column, so a wide table takes larger ones.
+        size = BYTES_A_BATCH * min(16, 1 + width // 1000)
         try:
             with pyarrow.csv.open_csv(
                 pa.OSFile(str(self.file.path)),
                 pyarrow.csv.ReadOptions(
-                    column_names=names, skip_rows=first_line - 1, block_size=BYTES_A_BATCH
+                    column_names=names, skip_rows=first_line - 1, block_size=size
                 ),
                 pyarrow.csv.ParseOptions(delimiter=self.delimiter),
                 pyarrow.csv.ConvertOptions(
