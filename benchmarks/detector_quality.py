@@ -34,7 +34,7 @@ def face_report(detector, data):
     scenes = list(detections(detector, data, "mit_cmu", min_neighbors=1))
     seconds = time.perf_counter() - start
     curve = recall_curve(scenes)
-    recalls = (f"{curve.found_at(n) / curve.n_objects:.1%} at {n}" for n in (10, 30, 58, 100))
+    recalls = [f"{curve.found_at(n) / curve.n_objects:.1%} at {n}" for n in (10, 30, 58, 100)]
     curve = recall_curve(detections(detector, data, "mit_cmu"))
     return (
         f"MIT+CMU faces found by false positives: {', '.join(recalls)}; with the default "
@@ -79,6 +79,8 @@ def main():
     parser.add_argument("--data", type=Path, required=True)
     parser.add_argument("--only", choices=["faces", "cars"])
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--save", type=Path, help="a folder for the detectors")
+    parser.add_argument("--peers", action="store_true", help="test OpenCV's face cascades too")
     options = parser.parse_args()
     tasks = {"faces": (train_faces, face_report), "cars": (train_cars, car_report)}
     for name in [options.only] if options.only else tasks:
@@ -87,8 +89,10 @@ def main():
         detector = train(options.data, random_state=options.seed)
         seconds, usage = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF)
         print(f"{detector}: {seconds:.0f} s, at most {usage.ru_maxrss / 2**20:.2f} GiB so far")
+        if options.save:
+            detector.save(options.save / f"{name}.xml")
         print(report(detector, options.data), flush=True)
-        for peer in ("default", "alt") if name == "faces" else ():
+        for peer in ("default", "alt") if name == "faces" and options.peers else ():
             path = Path(cv2.data.haarcascades) / f"haarcascade_frontalface_{peer}.xml"
             print(f"OpenCV's frontalface_{peer}: {report(Detector.load(path), options.data)}")
 

@@ -7,6 +7,7 @@ import skimage.data
 
 from stumpwise.vision import Detector
 from stumpwise.vision.cascade import NODE, STAGE, Cascade
+from stumpwise.vision.evaluation import overlap
 from tests.vision.peers import (
     FRONTAL,
     LBP,
@@ -85,15 +86,16 @@ def test_a_large_bright_window_overflows_nothing(tmp_path):
     assert listed(detector.detect(image, 1.1, 0)) == expected
 
 
-def test_confidence_holds_opencvs_count_and_weight(faces):
+def test_confidence_adds_up_the_margins_of_opencvs_hits(faces):
     peer, image = cv2.CascadeClassifier(str(FRONTAL)), grey_portrait()
-    boxes, confidence = faces.detect(image, 1.1, 1, return_confidence=True)
-    counted, counts = peer.detectMultiScale2(image, 1.1, 1)
-    weighed, _, weights = peer.detectMultiScale3(image, 1.1, 1, outputRejectLevels=True)
-    assert len(boxes) == len(counts) > 0
-    for box, value in zip(boxes, confidence, strict=True):
-        margin = weights[(weighed == box).all(axis=1)] - faces.cascade.stages["threshold"][-1]
-        assert value == pytest.approx(counts[(counted == box).all(axis=1)] + margin / (1 + margin))
+    hits, _, weights = peer.detectMultiScale3(image, 1.1, 0, outputRejectLevels=True)
+    margins = weights - faces.cascade.stages["threshold"][-1]
+    _, each = faces.detect(image, 1.1, 0, return_confidence=True)
+    assert sorted(each) == pytest.approx(sorted(margins))
+    (box,), (confidence,) = faces.detect(image, return_confidence=True)
+    members = overlap(box, hits) > 0.3
+    assert [members.sum()] == list(peer.detectMultiScale2(image)[1])
+    assert confidence == pytest.approx(margins[members].sum())
 
 
 def test_threads_can_share_a_detector(faces):

@@ -131,8 +131,8 @@ class Detector:
         min_size, max_size : int or (width, height)
             The range of box sizes to look for.
         return_confidence : bool
-            Also return a number for each box. Its whole part counts the box's hits, and its
-            fraction grows with the margin by which the best of them passed the last stage.
+            Also return, for each box, the sum of the margins by which its hits passed the last
+            stage. It ranks boxes, and is not a probability.
         n_jobs : int
             Threads; by default one for each core. The result does not depend on it.
 
@@ -163,12 +163,11 @@ class Detector:
         levels = tiles["level"][hits["tile"]]
         on_level = np.column_stack([hits["x"], hits["y"], np.tile(self.window, (len(hits), 1))])
         boxes = pyramid.grown(on_level, factors[levels, None])
-        boxes, counts, scores = group(boxes, levels, hits["score"], min_neighbors)
+        margins = np.maximum(hits["score"] - self.cascade.stages["threshold"][-1], 0)
+        boxes, confidence = group(boxes, levels, margins, min_neighbors)
         boxes[:, 2:] = np.minimum(boxes[:, 2:], size - boxes[:, :2])
-        if not return_confidence:
-            return boxes.astype(np.int32)
-        margins = np.maximum(scores - self.cascade.stages["threshold"][-1], 0)
-        return boxes.astype(np.int32), counts + margins / (1 + margins)
+        boxes = boxes.astype(np.int32)
+        return (boxes, confidence) if return_confidence else boxes
 
 
 def as_size(size: Any, name: str) -> Size:

@@ -12,15 +12,13 @@ _TOLERANCE = 0.2  # of a box's size
 _SPAN = 1 << 20  # more than any coordinate
 
 
-def group(
-    boxes: Array, levels: Array, scores: Floats, min_neighbors: int
-) -> tuple[Array, Array, Floats]:
-    """Return the clusters' mean boxes, numbers of hits and best scores.
+def group(boxes: Array, levels: Array, margins: Floats, min_neighbors: int) -> tuple[Array, Floats]:
+    """Return the clusters' mean boxes, and the sums of their margins.
 
     The hits come sorted by level, then y, then x.
     """
     if min_neighbors <= 0 or not len(boxes):
-        return boxes, np.ones(len(boxes), np.int64), scores
+        return boxes, margins
     leaders = np.arange(len(boxes))
     _link(boxes, (levels * _SPAN + boxes[:, 1]) * _SPAN + boxes[:, 0], leaders)
     order = np.argsort(leaders, kind="stable")
@@ -28,14 +26,13 @@ def group(
     counts = np.diff(starts, append=len(boxes))
     totals = np.add.reduceat(boxes[order], starts).astype(np.float32)
     means = np.rint(totals * (1 / counts.astype(np.float32))[:, None]).astype(np.int64)
-    best = np.maximum.reduceat(scores[order], starts)
 
     kept = np.flatnonzero(counts > min_neighbors)
     kept = kept[np.argsort(means[kept, 1])]
     nested = np.zeros(len(kept), bool)
     _mark_nested(means[kept], means[kept, 1], counts[kept], nested)
     kept = np.sort(kept[~nested])
-    return means[kept], counts[kept], best[kept]
+    return means[kept], np.add.reduceat(margins[order], starts)[kept]
 
 
 @subroutine
