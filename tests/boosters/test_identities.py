@@ -74,6 +74,13 @@ def test_brownboost_withstands_the_noise_that_defeats_convex_losses(settings, re
     assert AdaBoostClassifier(n_estimators=200).fit(X, y).score(*clean) < 0.8
 
 
+def test_brownboost_does_not_give_up_a_rare_class():
+    X = table(3000)[0]
+    y = X[:, 0] + X[:, 1] > 3.2
+    assert y.mean() < 0.02
+    assert BrownBoostClassifier().fit(X, y).predict(X[y]).mean() > 0.9
+
+
 def test_brownboost_resumes_after_raising_its_target():
     X, y = long_servedio(1000, np.random.default_rng(0))
     y[:100] *= -1

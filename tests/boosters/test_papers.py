@@ -39,7 +39,9 @@ def check(estimator, paper, X, y, n_rounds=N_ROUNDS, **shape):
     """Fit on the first rows, and compare on all."""
     w = uneven_weights(N_ROWS)
     model = estimator(n_estimators=n_rounds, **shape).fit(X[:N_ROWS], y[:N_ROWS], w)
-    rounds = list(islice(paper(X[:N_ROWS], y[:N_ROWS], w / w.sum(), plain_trees(**shape)), n_rounds))
+    rounds = list(
+        islice(paper(X[:N_ROWS], y[:N_ROWS], w / w.sum(), plain_trees(**shape)), n_rounds)
+    )
     errors, coefs, hypotheses = zip(*rounds, strict=True)
     assert_allclose(model.history_["error"], errors, atol=1e-8)
     assert_allclose(model.history_["alpha"], coefs, atol=1e-8)

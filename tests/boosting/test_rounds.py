@@ -27,7 +27,9 @@ def test_the_temperature_is_the_best_for_the_smoothed_training_labels(n_classes)
     X, y = table(300, n_classes)
     model, targets = AdaBoostClassifier(max_depth=3).fit(X, y), np.eye(n_classes)[y]
     smoothed = 0.99 * targets + 0.01 * targets.mean(axis=0)
-    assert_allclose(model.temperature_, best_temperature(model.decision_function(X), smoothed), 1e-5)
+    assert_allclose(
+        model.temperature_, best_temperature(model.decision_function(X), smoothed), 1e-5
+    )
 
 
 @pytest.mark.parametrize("n_classes", [2, 4])

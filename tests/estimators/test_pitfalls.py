@@ -66,13 +66,19 @@ def test_a_frame_fits_as_it_is(make):
     model = make(n_estimators=1).fit(frame, y)
     assert model.score(frame, y) == 1
     assert model.predict(frame.assign(text="unseen")).all()
-    for y in (frame["category"], frame["flag"], frame["nullable"].isna(), frame["date"] > "2020-03"):
+    for y in (
+        frame["category"],
+        frame["flag"],
+        frame["nullable"].isna(),
+        frame["date"] > "2020-03",
+    ):
         assert make(n_estimators=1).fit(frame, y).score(frame, y) == 1
 
 
 @pytest.mark.parametrize("n_rows", [40, 5000])
 @pytest.mark.parametrize(
-    ("start", "step"), [(1.7e9, 1), (1e15, 1), (0, 1e-9), (1, 2.0**-52), (1.7e308, 1e300), (0, 5e-324)]
+    ("start", "step"),
+    [(1.7e9, 1), (1e15, 1), (0, 1e-9), (1, 2.0**-52), (1.7e308, 1e300), (0, 5e-324)],
 )
 def test_thresholds_keep_double_precision(start, step, n_rows):
     steps = np.arange(n_rows) % 40
@@ -228,7 +234,9 @@ def test_the_regressor_keeps_its_best_round():
     assert np.abs(model.predict(X) - y).mean() == pytest.approx(min(misses))
     assert min(misses) < 0.9 * misses[-1]
     assert model.stop_reason_ == "best_round"
-    assert y.min() <= every.predict(100 * X - 50).min() < every.predict(100 * X - 50).max() <= y.max()
+    assert (
+        y.min() <= every.predict(100 * X - 50).min() < every.predict(100 * X - 50).max() <= y.max()
+    )
 
 
 @each_classifier

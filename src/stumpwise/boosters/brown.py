@@ -5,17 +5,18 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import erfcinv
 
+from stumpwise.boosters.brown_margins import Margins
 from stumpwise.boosters.brown_potential import LONGEST_STEP, Potential
-from stumpwise.boosters.mh import label_shares
 from stumpwise.boosting.booster import NO_EDGE, Booster, Past, Round, Rounds, StopReason, step_for
-from stumpwise.boosting.distributions import ClassWeights, LabelWeights
-from stumpwise.boosting.learner import Hypothesis, Learner
+from stumpwise.boosting.learner import Learner
 from stumpwise.boosting.rows import Rows
 from stumpwise.runtime.arrays import Floats
+from stumpwise.runtime.crew import Crew
 
 _NO_TIME = 1e-9
 _STALLED = 0.495  # above this error, a round takes next to no time
-_CONCESSION = 0.01
+# Both are for classes of equal weight, and shrink with the weight outside the largest class.
+_USUAL_TARGET, _CONCESSION = 0.02, 0.01
 
 
 @dataclass(frozen=True)
@@ -32,82 +33,61 @@ class Brown(Booster):
     With more than two classes the examples are the (row, class) pairs of AdaBoost.MH.
     """
 
-    target_error: float = 0.02
+    target_error: float | None = None
 
     def rounds(self, rows: Rows, learner: Learner, past: Past | None) -> Rounds:
-        game = self._game(rows, past)
+        target, concession = self._aims(rows)
+        game = self._game(rows, past, learner.crew)
         while game.time > _NO_TIME:
-            h = learner.fit(game.distribution())
+            h = learner.fit(game.margins.weights)
             error = h.error_of(h.signs)
             if error > _STALLED and learner.may_draw_again():
                 continue
             if error >= 0.5 - NO_EDGE:
                 return StopReason.NO_EDGE
-            potential = game.potential_of(h)
-            best = potential.best_step(game.time, step_for(error) / (2 * game.unit))
+            potential = Potential(game.margins.moments(h), game.target)
+            best = potential.best_step(game.time, guess=step_for(error) / (2 * game.unit))
             step = min(self.learning_rate * best, LONGEST_STEP)
             if potential(min(step, best), 0.0) <= game.target:
                 step = potential.last_step(min(step, best))
-            earlier_loss, loss = potential(0.0, 0.0), potential(step, 0.0)
             game.advance(step, potential.time_after(step))
+            earlier_loss, loss = potential(0.0, 0.0), potential(step, 0.0)
             yield Round([h.voter()], [step * game.unit], error, loss / earlier_loss, loss)
             if error > _STALLED:
-                game.aim_at(game.target + _CONCESSION)
-        return StopReason.CONVERGED if game.target == self.target_error else StopReason.NO_EDGE
+                game.aim_at(game.target + concession)
+        return StopReason.CONVERGED if game.target == target else StopReason.NO_EDGE
 
     def row_weights(self, rows: Rows, past: Past) -> Floats:
-        return self._game(rows, past).distribution().lanes.sum(axis=1)
+        return self._game(rows, past, Crew(1)).margins.weights.lanes.sum(axis=1)
 
-    def _game(self, rows: Rows, past: Past | None) -> "_Game":
+    def _game(self, rows: Rows, past: Past | None, crew: Crew) -> "_Game":
+        target, concession = self._aims(rows)
         if past is None:
-            return _Game(rows, 0.0, self.target_error)
+            return _Game(Margins(rows, 0.0, crew), target)
         n_stalls = np.count_nonzero(past.history.get("error", np.empty(0)) > _STALLED)
-        return _Game(rows, past.scores(rows), self.target_error + _CONCESSION * n_stalls)
+        return _Game(Margins(rows, past.scores(rows), crew), target + concession * n_stalls)
+
+    def _aims(self, rows: Rows) -> tuple[float, float]:
+        """Return the first target, and a stall's concession. Neither gives up a rare class."""
+        priors = rows.shards.sum(np.bincount(rows.y, rows.weights, rows.n_classes))
+        scale = float(np.clip(2 * (1 - priors.max()), 1e-7, 1))
+        return self.target_error or scale * _USUAL_TARGET, scale * _CONCESSION
 
 
 class _Game:
-    """The (rows, scores) margins and the time left, both in units of sqrt(c)."""
+    """The margins and the time left, both in the `unit` sqrt(c)."""
 
-    def __init__(self, rows: Rows, scores: Floats | float, target: float) -> None:
-        self._rows, self._signs = rows, rows.signs.astype(np.float64)
-        self._margins, self.unit = self._signs * scores, 1.0
-        self._agreements, self._scratch = np.zeros((2, *self._signs.shape))
-        self._shares = rows.weights[:, None] * label_shares(rows) + self._scratch
-        self._weights = ClassWeights(rows) if rows.n_classes == 2 else LabelWeights(rows, 1.0)
+    def __init__(self, margins: Margins, target: float) -> None:
+        self.margins, self.unit = margins, 1.0
         self.aim_at(target)
 
     def aim_at(self, target: float) -> None:
         """The potential always equals the target, so the margins tell the time."""
         self.target = min(target, 0.5 - _NO_TIME / 10)
         earlier_unit, self.unit = self.unit, float(erfcinv(2 * self.target))
-        self._margins *= earlier_unit / self.unit
-        self.time = max(self._potential().time_after(0.0, self.unit), 0.0)
-
-    def distribution(self) -> ClassWeights | LabelWeights:
-        z = np.add(self._margins, self.time, out=self._scratch)
-        np.negative(np.square(z, out=z), out=z)
-        np.exp(z.clip(-200, 0, out=z), out=z)  # smaller weights would be slow, and are as nothing
-        z *= self._shares
-        self._weights.assign(z[:, 0] if z.shape[1] == 1 else z)
-        return self._weights
-
-    def potential_of(self, h: Hypothesis) -> Potential:
-        if self._signs.shape[1] == 1:
-            self._agreements.fill(0)
-            h.add_to_rows(self._agreements[:, 0], h.signs)
-        else:
-            leaves = np.zeros(len(self._rows))
-            h.add_to_rows(leaves, np.arange(len(h.signs), dtype=np.float64))
-            h.signs.take(leaves.astype(np.intp), axis=0, out=self._agreements, mode="clip")
-        self._agreements *= self._signs
-        return self._potential()
+        self.margins.stretch(earlier_unit / self.unit)
+        self.advance(0.0, Potential(self.margins.moments(), self.target).time_after(0.0, self.unit))
 
     def advance(self, step: float, time: float) -> None:
-        self._agreements *= step
-        self._margins += self._agreements
-        self.time = time
-
-    def _potential(self) -> Potential:
-        return Potential(
-            self._margins, self._agreements, self._shares, self.target, self._rows.shards
-        )
+        self.time = max(time, 0.0)
+        self.margins.advance(step, self.time)

@@ -1,7 +1,7 @@
-"""BrownBoost's potential, as a function of the step and the time, from one pass over the rows.
+"""BrownBoost's potential, as a function of the step and the time, from a summary of the rows.
 
 Margins, steps and times are all in units of sqrt(c) here. The potential of a margin m with time s
-left is erfc(m + s) / 2. The pass keeps a few moments of the margins in each of many narrow bins,
+left is erfc(m + s) / 2. The summary has a few moments of the margins in each of many narrow bins,
 and a Taylor series about each bin's middle then gives the sum over its rows to about 1e-11.
 """
 
@@ -11,27 +11,18 @@ from collections.abc import Callable
 import numpy as np
 
 from stumpwise.runtime.arrays import Floats
-from stumpwise.runtime.instructions import add_lanes
-from stumpwise.runtime.jit import U, kernel
-from stumpwise.runtime.shards import Shards
+from stumpwise.runtime.jit import kernel
 
 LONGEST_STEP = 6.0
-_REACH = 20  # a margin beyond this has no slope left, after any step and at any time
-_BINS_PER_UNIT = 8
-_N_BINS = 2 * _REACH * _BINS_PER_UNIT + 1
-_N_MOMENTS = 8
+REACH = 20  # a margin beyond this has no slope left, after any step and at any time
+BINS_PER_UNIT = 8
+N_BINS = 2 * REACH * BINS_PER_UNIT + 1
+N_MOMENTS = 8
 
 
 class Potential:
-    """`agreements` are +1 where a hypothesis is right and -1 where it is wrong."""
-
-    def __init__(
-        self, margins: Floats, agreements: Floats, shares: Floats, level: float, shards: Shards
-    ) -> None:
-        moments = np.zeros(2 * _N_BINS * _N_MOMENTS)
-        _gather(margins.ravel(), agreements.ravel(), shares.ravel(), moments)
-        self._moments = shards.sum(moments).reshape(2, _N_BINS, _N_MOMENTS)
-        self._level, self._sums, self._time = level, np.empty((2, 3)), 0.0
+    def __init__(self, moments: Floats, level: float) -> None:
+        self._moments, self._level, self._sums, self._time = moments, level, np.empty((2, 3)), 0.0
 
     def __call__(self, step: float, time: float) -> float:
         return sum(self._at(step, time)[0])
@@ -43,7 +34,7 @@ class Potential:
             potentials, weights, _ = self._at(step, time)
             return sum(potentials) - self._level, -sum(weights)
 
-        self._time = _root(excess, -2 * _REACH, 2 * _REACH, self._time if near is None else near)
+        self._time = _root(excess, -2 * REACH, 2 * REACH, self._time if near is None else near)
         return self._time
 
     def best_step(self, time: float, guess: float) -> float:
@@ -87,36 +78,22 @@ def _root(f: Callable[[float], tuple[float, float]], low: float, high: float, x:
 
 
 @kernel
-def _gather(margins: Floats, agreements: Floats, shares: Floats, moments: Floats) -> None:
-    for k in range(len(margins)):
-        place = (min(max(margins[U(k)], -_REACH), _REACH) + _REACH) * _BINS_PER_UNIT
-        nearest = np.rint(place)
-        cell = U(np.int64(nearest) + _N_BINS * (agreements[U(k)] > 0)) * U(_N_MOMENTS)
-        offset, share = place - nearest, shares[U(k)]
-        square = offset * offset
-        a, b, c, d = share, share * offset, share * square, share * offset * square
-        add_lanes(moments, cell, (a, b, c, d), 4)
-        fourth = square * square
-        add_lanes(moments, cell + U(4), (a * fourth, b * fourth, c * fourth, d * fourth), 4)
-
-
-@kernel
 def _expand(moments: Floats, step: float, time: float, sums: Floats) -> None:
     for right in range(2):
         potential = weight = slope = 0.0
-        for place in range(_N_BINS):
+        for place in range(N_BINS):
             powers = moments[right, place]
             if powers[0] == 0:
                 continue
-            z = place / _BINS_PER_UNIT - _REACH + time + step * (2 * right - 1)
+            z = place / BINS_PER_UNIT - REACH + time + step * (2 * right - 1)
             potential += powers[0] * math.erfc(z) / 2
             # The derivatives of exp(-z^2), by Hermite's recurrence.
             before, derivative, scale = 0.0, math.exp(-min(z * z, 400.0)) / math.sqrt(math.pi), 1.0
-            for order in range(_N_MOMENTS):
+            for order in range(N_MOMENTS):
                 after, term = -2 * (z * derivative + order * before), scale * powers[order]
                 potential -= term * before
                 weight += term * derivative
                 slope += term * after
                 before, derivative = derivative, after
-                scale *= 1 / (_BINS_PER_UNIT * (order + 1))
+                scale *= 1 / (BINS_PER_UNIT * (order + 1))
         sums[right, 0], sums[right, 1], sums[right, 2] = potential, weight, slope
