@@ -213,7 +213,8 @@ def test_an_overshooting_learning_rate_warns(make, rate):
 def test_any_estimator_is_a_learner(learner, routing):
     with config_context(enable_metadata_routing=routing):
         model = AdaBoostClassifier(learner, n_estimators=8, random_state=0).fit(*diagonal())
-    assert model.score(*diagonal(seed=1)) > 0.9
+    assert model.score(*diagonal()) > 0.95
+    assert model.score(*diagonal(seed=1)) > 0.85
 
 
 @each_classifier

@@ -79,7 +79,8 @@ def test_samme_agrees_round_by_round(learner, n_classes):
     ("learner", "loss"),
     [
         (DecisionTreeRegressor(max_depth=2), "linear"),
-        (DecisionTreeRegressor(max_depth=2), "square"),
+        # Many splits tie where a leaf can be one outlier.
+        (DecisionTreeRegressor(max_depth=2, min_weight_fraction_leaf=0.205), "square"),
         (DecisionTreeRegressor(max_leaf_nodes=4), "exponential"),
         (Ridge(30), "linear"),
         (make_pipeline(PCA(), KNeighborsRegressor()), "square"),
@@ -89,7 +90,6 @@ def test_samme_agrees_round_by_round(learner, n_classes):
 def test_r2_agrees_round_by_round(learner, loss):
     (X, y), settings = single_precision(0), {"n_estimators": 10, "loss": loss, "random_state": 3}
     X = X.astype(np.float64)
-    settings["learning_rate"] = 0.5  # at 1, leaves of one outlier make ties between splits
     ours = sw.AdaBoostRegressor(learner, resample=True, keep_best=False, **settings).fit(X, y)
     theirs = ensemble.AdaBoostRegressor(learner, **settings).fit(X, y)
     assert_same_rounds(ours, theirs)
