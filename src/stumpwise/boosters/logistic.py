@@ -12,20 +12,24 @@ from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.jit import U, kernel
 
 _LARGEST_STEP = 2.0  # in log-odds: the curvature where a step starts says little further away
+_STEP_UNIT = 2.0**-10  # whole multiples of it fit as well, and compress far better in a file
 _LEAST_CHANCE = 1e-100
+_LEAST_CURVATURE = 1e-5  # of an average row; it ends the steps before they are rounding errors
 
 
 @dataclass(frozen=True)
 class Logistic(Booster):
     """AdaBoost's trees, grown on the weights |y - p|, which no wrong label can push beyond 1.
 
-    A leaf adds G / (H + damping) to each class's log-odds, where G sums y - p and H sums
-    p (1 - p). One tree serves all classes. The scores start from `prior_scores`, which the
-    ensemble must have as its intercept. It is for our own trees, and keeps no history.
+    One tree serves all classes. A leaf adds G / (H + D) to each one's log-odds, where G sums y - p
+    and H sums p (1 - p). D is `damping` times an average row's H over all classes. It shrinks with
+    the loss, so margins keep growing as AdaBoost's do, where a fixed penalty would stall them.
+
+    The scores start from `prior_scores`. It serves the automatic search, and measures no loss.
     """
 
-    damping: float = 1.0  # in rows of average weight
-    by_class: bool = False
+    damping: float = 6.0
+    by_class: bool = False  # splits see only the weight of a row's own class, which is far quicker
 
     def rounds(self, rows: Rows, learner: Learner, past: Past | None) -> Rounds:
         k, y = rows.n_classes, rows.y.astype(np.int32)
@@ -43,10 +47,12 @@ class Logistic(Booster):
             h.add_to_rows(leaves, np.arange(len(h.mass), dtype=np.float64))
             pull, curvature = np.zeros((2, len(h.mass), k))
             _sum_by_leaf(chances, leaves, y, shares, pull, curvature)
-            steps = (pull / (curvature + self.damping)).clip(-_LARGEST_STEP, _LARGEST_STEP)
-            values = steps[:, 1:] / 2 if k == 2 else steps / 2
-            factors = np.exp(self.learning_rate * (steps / 2 if k == 2 else steps))
-            tree = h.rater()._replace(values=values)
+            curvature += self.damping * max(curvature.sum() / len(rows), _LEAST_CURVATURE)
+            steps = (pull / curvature).clip(-_LARGEST_STEP, _LARGEST_STEP)
+            halves = np.rint(steps / _STEP_UNIT) * (_STEP_UNIT / 2)
+            # Two classes take opposite steps, and share one score.
+            factors = np.exp(self.learning_rate * (1 if k == 2 else 2) * halves)
+            tree = h.with_values(halves[:, 1:] if k == 2 else halves)
             yield Round([tree], [self.learning_rate], np.nan, np.nan, np.nan)
 
 

@@ -8,38 +8,54 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from stumpwise.boosting.rows import Rows
+from stumpwise.estimators.auto.trial import smoothing_for
 from stumpwise.model.ensemble import Ensemble
-from stumpwise.runtime.arrays import Floats
+from stumpwise.runtime.arrays import Array, Floats
 
-_PULL = 10.0  # towards equal weights, in units of one row's log loss
+# Few held-out rows can say little, so the weights are pulled towards each other, and more weakly
+# towards a sum of 1. Both are in units of one row's log loss.
+_PULL_TOGETHER, _PULL_TO_ONE = 20.0, 2.0
+_NEGLIGIBLE = 0.08  # of the weights' sum: such a part would add more trees than accuracy
 
 
-def blend_weights(scores: Sequence[Floats], held_out: Rows) -> tuple[Floats, float]:
-    """Return the weights, none negative, with the least log loss for calibrated scores, and it."""
-    logits = 2 * np.stack([each.T for each in scores])
+def blend_weights(scores: Sequence[Floats], prior: Floats, held_out: Rows) -> tuple[Floats, float]:
+    """Return weights for roughly calibrated scores, and for the prior, with the least log loss.
+
+    Only the prior's may be negative. It lets the others shrink without losing the classes' shares.
+    """
+    n, smoothing = len(scores), smoothing_for(held_out)
+    logits = 2 * np.stack([each.T for each in np.broadcast_arrays(*scores, prior)])
     if held_out.n_classes == 2:
         logits = np.concatenate([np.zeros_like(logits), logits], axis=1)
     truth = (held_out.y == np.arange(held_out.n_classes)[:, None]) * held_out.weights
-    equal, pull = np.full(len(scores), 1 / len(scores)), _PULL / len(held_out)
+    truth += smoothing * (truth.sum(axis=1, keepdims=True) * held_out.weights - truth)
+    start = np.append(np.full(n, 1 / n), 0)
+    pull = _PULL_TO_ONE * np.eye(n + 1)
+    pull[:n, :n] = _PULL_TOGETHER * (np.eye(n) - 1 / n) + _PULL_TO_ONE
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         logs = log_softmax(np.einsum("c,cki->ki", weights, logits), axis=0)
         slopes = np.einsum("cki,ki", logits, np.exp(logs) * held_out.weights - truth)
-        away = weights - equal
-        return pull * away @ away / 2 - (truth * logs).sum(), slopes + pull * away
+        force, rows = pull @ (weights - start), len(held_out)
+        return force @ (weights - start) / 2 - rows * (truth * logs).sum(), force + rows * slopes
 
-    best = minimize(loss, equal, jac=True, bounds=[(0, None)] * len(scores))
-    return best.x, float(best.fun)
+    def best(kept: Array) -> Floats:
+        bounds = [(0, None if keep else 0) for keep in kept] + [(None, None)]
+        return minimize(loss, start, jac=True, bounds=bounds).x
+
+    weights = best(np.ones(n, bool))[:n]
+    weights = best(weights >= _NEGLIGIBLE * weights.sum())
+    return weights[:n], float(weights[n])
 
 
-def weighted_sum(ensembles: Sequence[Ensemble], factors: Sequence[float]) -> Ensemble:
+def weighted_sum(ensembles: Sequence[Ensemble], factors: Sequence[float], offset: Floats) -> Ensemble:
     """The members take turns, so that the first part of the sum is a rough copy of the whole."""
     trees, coefs, places = [], [], []
     for ensemble, factor in zip(ensembles, factors, strict=True):
         trees += [ensemble.member(t) for t in range(len(ensemble))]
         coefs += (factor * ensemble.coefs).tolist()
         places += np.linspace(0, 1, len(ensemble), endpoint=False).tolist()
-    intercept = sum(f * each.intercept for each, f in zip(ensembles, factors, strict=True))
+    intercept = offset + sum(f * each.intercept for each, f in zip(ensembles, factors, strict=True))
     order = np.argsort(places, kind="stable")
     return Ensemble.of([trees[t] for t in order], np.array(coefs)[order], intercept)
 

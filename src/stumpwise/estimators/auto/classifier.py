@@ -13,7 +13,7 @@ from stumpwise.boosting.booster import StopReason
 from stumpwise.estimators import parameters as allow
 from stumpwise.estimators.auto.folds import distinct_rows
 from stumpwise.estimators.auto.pace import Pace
-from stumpwise.estimators.auto.search import search
+from stumpwise.estimators.auto.search import Search
 from stumpwise.estimators.classifier import FittedClassifier
 from stumpwise.estimators.parameters import NONE, check_parameters, parameter
 from stumpwise.estimators.problem import Problem
@@ -72,7 +72,7 @@ class AutoBoostClassifier(FittedClassifier, BaseEstimator):
             ensemble = Ensemble.of([], [], prior_scores(rows))
         else:
             with Crew(n_threads if n_cells >= _CELLS_WORTH_THREADS else 1) as crew:
-                ensemble, trials = search(problem, rows, crew, seed, pace)
+                ensemble, trials = Search(problem, rows, crew, seed, pace).best_model()
         reason = StopReason.CALLBACK if pace.interrupted else StopReason.EARLY_STOPPING
         notes = {"stop_reason": reason.value, "seed": seed, "trials": trials}
         link = Logistic().link(rows.n_classes)

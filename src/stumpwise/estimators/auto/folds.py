@@ -7,7 +7,7 @@ import numpy as np
 from stumpwise.boosting.rows import Rows
 from stumpwise.estimators.problem import Problem
 from stumpwise.inputs.table import SparseTable, Table
-from stumpwise.runtime.arrays import Array, Floats, Integers
+from stumpwise.runtime.arrays import Array, Integers
 from stumpwise.runtime.threads import spans
 
 _CELLS_AT_ONCE = 1 << 16
@@ -46,13 +46,6 @@ def some_of(rows: Rows, chosen: Array) -> Rows:
     return replace(
         rows, order=rows.order[chosen], y=rows.y[chosen], weights=weights / weights.sum()
     )
-
-
-def table_weights(rows: Rows) -> Floats:
-    """Return a weight for every row of the table: the same for all of these, or else zero."""
-    weights = np.zeros(rows.table.n_rows)
-    weights[rows.order] = 1
-    return weights
 
 
 def _n_repeated(hashes: Integers) -> int:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from stumpwise.boosting.booster import StopReason
 from stumpwise.boosting.validation import Progress
 
 
@@ -21,7 +22,7 @@ class Pace:
         self._callback, self._end = callback, time.perf_counter() + (time_limit or math.inf)
         self.n_rounds = self._round = self._stage_stop = 0
         self.loss: float | None = None
-        self.interrupted = self.hurried = False
+        self.interrupted = False
 
     @property
     def seconds_left(self) -> float:
@@ -33,15 +34,13 @@ class Pace:
 
     def is_over(self) -> bool:
         """Tell whether the stage must end."""
-        is_late = time.perf_counter() >= self._stage_end
-        self.hurried |= is_late
-        return self.interrupted or is_late
+        return self.interrupted or time.perf_counter() >= self._stage_end
 
-    def count_round(self) -> bool:
-        """Take note of one more round, and tell whether the stage must end."""
+    def count_round(self, _: object) -> StopReason | None:
+        """A monitor for `boost`, which ends the rounds with the stage."""
         self._round += 1
         if self._callback and not self.interrupted:
             progress = Progress(self._round, self.n_rounds, math.nan, math.nan, self.loss)
             answer = self._callback(progress)
             self.interrupted = answer is True or answer is np.True_
-        return self.is_over()
+        return StopReason.CALLBACK if self.is_over() else None

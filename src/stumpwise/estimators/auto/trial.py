@@ -3,15 +3,15 @@
 import math
 import time
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from stumpwise.boosters.logistic import Logistic, prior_scores
-from stumpwise.boosting.booster import StopReason
+from stumpwise.boosting.calibration import Calibration
 from stumpwise.boosting.driver import boost
 from stumpwise.boosting.ledger import Ledger
 from stumpwise.boosting.rows import Rows
-from stumpwise.boosting.validation import held_out_calibration
 from stumpwise.estimators.auto.candidates import Candidate
 from stumpwise.estimators.auto.pace import Pace
 from stumpwise.inputs.table import Table
@@ -19,8 +19,9 @@ from stumpwise.learners.tree import TreeLearner
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.runtime.arrays import Floats
 
-_FIRST_LOOK, _GROWTH = 8, 1.4  # the held-out rows are scored after ever longer stretches of rounds
-_PATIENCE = 2  # stretches
+_FIRST_LOOK, _GROWTH = 16, 1.35  # the held-out rows are scored after ever longer stretches
+_PATIENCE = 2  # stretches in a row, in which the loss falls by less than this share:
+_WORTHWHILE = 0.003
 
 
 class Run:
@@ -30,22 +31,25 @@ class Run:
         rows, booster = learner.rows, candidate.booster
         self.ledger, self._learner = Ledger(), learner
         self._rounds = booster.rounds(rows, learner, None)
-        self.intercept = prior_scores(rows) * isinstance(booster, Logistic)
+        self._intercept = prior_scores(rows) * isinstance(booster, Logistic)
+        self._has_ended = False
 
     def go_to(self, n_rounds: int, pace: Pace) -> None:
-        def monitor(_: Ledger) -> StopReason | None:
-            return StopReason.CALLBACK if pace.count_round() else None
-
-        boost(self._rounds, self._learner, self.ledger, n_rounds, [monitor])
+        if not self._has_ended:
+            boost(self._rounds, self._learner, self.ledger, n_rounds, [pace.count_round])
+            self._has_ended = len(self.ledger) < n_rounds
 
     def ensemble(self, start: int = 0, stop: int | None = None) -> Ensemble:
         rounds = self.ledger.rounds[start:stop]
         trees, coefs = [done.members[0] for done in rounds], [done.coefs[0] for done in rounds]
-        return Ensemble.of(trees, coefs, self.intercept * (start == 0))
+        return Ensemble.of(trees, coefs, self._intercept * (start == 0))
 
 
 class Trial:
-    """`scores` are those of the held-out rows after the best number of rounds, `n_rounds`."""
+    """`scores` are those of the held-out rows after the best number of rounds, `n_rounds`.
+
+    `tables` has each run's held-out rows, and `held_out` all of them, one table after another.
+    """
 
     def __init__(
         self,
@@ -56,7 +60,8 @@ class Trial:
         pace: Pace,
     ) -> None:
         self.candidate, self.loss, self.n_rounds = candidate, math.inf, 0
-        calibration = held_out_calibration(held_out, candidate.booster.link(held_out.n_classes))
+        link = candidate.booster.link(held_out.n_classes)
+        calibration = Calibration(link, held_out, smoothing_for(held_out))
         began, done, waited = time.perf_counter(), 0, 0
         scores: Floats = np.zeros(())
         while done < candidate.most_rounds and waited < _PATIENCE and not (done and pace.is_over()):
@@ -67,10 +72,23 @@ class Trial:
                 run.ensemble(done).scores(table, held_out.n_threads)
                 for run, table in zip(runs, tables, strict=True)
             ]
-            scores, done, waited = scores + np.concatenate(steps), goal, waited + 1
+            scores, done = scores + np.concatenate(steps), goal
             loss = calibration.fit(scores, precision=1e-3)
+            waited = 0 if loss < self.loss * (1 - _WORTHWHILE) else waited + 1
             if loss < self.loss * (1 - 1e-6):
-                self.loss, self.n_rounds, waited = loss, done, 0
+                self.loss, self.n_rounds = loss, done
                 self.scores, self.temperature = scores, calibration.link.temperature
-        self.seconds_a_round = (time.perf_counter() - began) / done / len(runs)
+        n_trees = sum(len(run.ledger) for run in runs)
+        self.seconds_a_round = (time.perf_counter() - began) / max(n_trees, 1)
+        self.cut_short = pace.is_over()
         self.ensembles = [run.ensemble(0, self.n_rounds) for run in runs]
+
+    def describe(self) -> dict[str, Any]:
+        n_rounds = max(map(len, self.ensembles))
+        figures = {"rounds": n_rounds, "log_loss": self.loss, "cut_short": self.cut_short}
+        return self.candidate.describe() | figures
+
+
+def smoothing_for(held_out: Rows) -> float:
+    """Half a row's worth of doubt keeps probabilities off 0 and 1 where no row was missed."""
+    return 0.5 / len(held_out)
