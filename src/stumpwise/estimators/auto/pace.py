@@ -1,8 +1,8 @@
 """The progress of a search, and when it has to stop."""
 
 import math
-import time
 from collections.abc import Callable
+from time import perf_counter
 
 import numpy as np
 
@@ -19,22 +19,25 @@ class Pace:
     def __init__(
         self, time_limit: float | None, callback: Callable[[Progress], object] | None
     ) -> None:
-        self._callback, self._end = callback, time.perf_counter() + (time_limit or math.inf)
+        self._callback, self._end = callback, perf_counter() + (time_limit or math.inf)
         self.n_rounds = self._round = self._stage_stop = 0
         self.loss: float | None = None
         self.interrupted = False
 
+    def now(self) -> float:
+        return perf_counter()
+
     @property
     def seconds_left(self) -> float:
-        return 0.0 if self.interrupted else self._end - time.perf_counter()
+        return 0.0 if self.interrupted else self._end - perf_counter()
 
     def begin_stage(self, most_rounds: int, share_of_time: float) -> None:
         self._round, self._stage_stop = self._stage_stop, self._stage_stop + most_rounds
-        self._stage_end = time.perf_counter() + share_of_time * self.seconds_left
+        self._stage_end = perf_counter() + share_of_time * self.seconds_left
 
     def is_over(self) -> bool:
         """Tell whether the stage must end."""
-        return self.interrupted or time.perf_counter() >= self._stage_end
+        return self.interrupted or perf_counter() >= self._stage_end
 
     def count_round(self, _: object) -> StopReason | None:
         """A monitor for `boost`, which ends the rounds with the stage."""

@@ -75,11 +75,12 @@ class Search:
 
     def _refitted(self, trial: Trial, n_held_out: int) -> list[Ensemble]:
         """Return the trial's rounds on all rows or, failing the time or the need, on each fold."""
-        seconds = _REFIT_COST * trial.seconds_a_round * trial.n_rounds
+        candidate = trial.candidate.stretched(trial.n_rounds)
+        seconds = _REFIT_COST * trial.seconds_a_round * candidate.most_rounds
         if n_held_out <= _SHARE_SPARED * len(self._rows) or seconds >= self._pace.seconds_left:
             return trial.ensembles
-        run = self._run(trial.candidate, self._rows, self._all_bins)
-        run.go_to(trial.n_rounds, self._pace)
+        run = self._run(candidate, self._rows, self._all_bins)
+        run.go_to(candidate.most_rounds, self._pace)
         return trial.ensembles if self._pace.is_over() else [run.ensemble()]
 
     @cached_property

@@ -1,7 +1,6 @@
 """One candidate, boosted on each fold until the held-out rows stop gaining."""
 
 import math
-import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -62,7 +61,7 @@ class Trial:
         self.candidate, self.loss, self.n_rounds = candidate, math.inf, 0
         link = candidate.booster.link(held_out.n_classes)
         calibration = Calibration(link, held_out, smoothing_for(held_out))
-        began, done, waited = time.perf_counter(), 0, 0
+        began, done, waited = pace.now(), 0, 0
         scores: Floats = np.zeros(())
         while done < candidate.most_rounds and waited < _PATIENCE and not (done and pace.is_over()):
             goal = min(candidate.most_rounds, max(_FIRST_LOOK, round(done * _GROWTH)))
@@ -79,7 +78,7 @@ class Trial:
                 self.loss, self.n_rounds = loss, done
                 self.scores, self.temperature = scores, calibration.link.temperature
         n_trees = sum(len(run.ledger) for run in runs)
-        self.seconds_a_round = (time.perf_counter() - began) / max(n_trees, 1)
+        self.seconds_a_round = (pace.now() - began) / max(n_trees, 1)
         self.cut_short = pace.is_over()
         self.ensembles = [run.ensemble(0, self.n_rounds) for run in runs]
 
