@@ -48,7 +48,9 @@ def blend_weights(scores: Sequence[Floats], prior: Floats, held_out: Rows) -> tu
     return weights[:n], float(weights[n])
 
 
-def weighted_sum(ensembles: Sequence[Ensemble], factors: Sequence[float], offset: Floats) -> Ensemble:
+def weighted_sum(
+    ensembles: Sequence[Ensemble], factors: Sequence[float], offset: Floats
+) -> Ensemble:
     """The members take turns, so that the first part of the sum is a rough copy of the whole."""
     trees, coefs, places = [], [], []
     for ensemble, factor in zip(ensembles, factors, strict=True):
