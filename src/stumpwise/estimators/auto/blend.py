@@ -30,7 +30,8 @@ def blend_weights(scores: Sequence[Floats], prior: Floats, held_out: Rows) -> tu
     truth = (held_out.y == np.arange(held_out.n_classes)[:, None]) * held_out.weights
     truth += smoothing * (truth.sum(axis=1, keepdims=True) * held_out.weights - truth)
     start = np.append(np.full(n, 1 / n), 0)
-    pull = np.zeros((n + 1, n + 1))
+    # A free prior would bury any class too rare to be held out; a nearly flat one can do no harm.
+    pull = _PULL_TO_ONE * min(1, np.ptp(logits[-1]) ** 2) * np.eye(n + 1)
     pull[:n, :n] = _PULL_TOGETHER * (np.eye(n) - 1 / n) + _PULL_TO_ONE
 
     def loss(weights: Floats) -> tuple[float, Floats]:
