@@ -1,6 +1,7 @@
 """Fitting for `train`: measure on rows that are held out, then learn from them too."""
 
 import time
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, NamedTuple
 
@@ -78,9 +79,18 @@ def _rows(data: TrainingData, mask: Array | None) -> tuple[Any, Array, Array | N
 
 def _fit(estimator: Any, data: TrainingData, mask: Array | None, title: str) -> Fit:
     X, y, weights = _rows(data, mask)
+    return watched_fit(
+        estimator, lambda fresh: fresh.fit(X, y, sample_weight=weights), data, len(y), title
+    )
+
+
+def watched_fit(
+    estimator: Any, fit: Callable[[Any], Any], data: TrainingData, n_rows: int, title: str
+) -> Fit:
+    """Have `fit` fit a clone under a progress bar, and let it remember how `data` was read."""
     began = time.perf_counter()
     with watching(title) as watcher:
-        fitted = clone(estimator).set_params(callback=watcher).fit(X, y, sample_weight=weights)
+        fitted = fit(clone(estimator).set_params(callback=watcher))
     fitted.set_params(callback=None)
     model = fitted.model_
     fitted.model_ = replace(
@@ -89,5 +99,5 @@ def _fit(estimator: Any, data: TrainingData, mask: Array | None, title: str) -> 
         notes=model.notes | {NOTE: data.memory},
     )
     seconds = time.perf_counter() - began
-    say(f"Fitted {len(model.ensemble):,} trees to {len(y):,} rows in {seconds:.1f} s.")
-    return Fit(fitted, len(y), watcher.interrupted)
+    say(f"Fitted {len(model.ensemble):,} trees to {n_rows:,} rows in {seconds:.1f} s.")
+    return Fit(fitted, n_rows, watcher.interrupted)

@@ -66,6 +66,12 @@ def train(
     ] = None,
     seed: Annotated[int, Option(metavar="N", min=0, help="For every random choice.")] = 0,
     jobs: Annotated[int | None, _count(help="Threads; by default, one for each core.")] = None,
+    workers: Annotated[
+        int | None, _count(help="Train a folder of Parquet files on so many local Dask workers.")
+    ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Or on the Dask cluster of this scheduler.")
+    ] = None,
 ) -> None:
     """Train a model on a table, and measure it on rows that it has not seen."""
     from stumpwise.formats.tables.for_training import Roles, read_training
@@ -87,16 +93,22 @@ def train(
     )
     told_task = TASKS[task] if task else "number" if algorithm == "r2" else None
     roles = Roles(target, told_task, weight, split, ignore or (), _kinds(types))
-    data = read_training(file, roles, reading, thread_count(jobs))
+    if workers or scheduler or file.is_dir():
+        from stumpwise.cli.train_on_dask import Where, estimator_for, fit_folder
 
-    # scikit-learn takes a second to import, which a mistake in the file need not wait for.
-    from stumpwise.cli.fitting import fit_and_report
-    from stumpwise.cli.summary import print_summary
+        where, chosen = Where(scheduler, workers), estimator_for(algorithm, parameters)
+        fit = fit_folder(file, roles, reading, where, chosen, holdout, seed)
+    else:
+        data = read_training(file, roles, reading, thread_count(jobs))
 
-    print_summary(data)
-    algorithm, estimator = make_estimator(algorithm, data.task, parameters)
-    print(f"The algorithm is {algorithm} ({type(estimator).__name__}).")
-    fit = fit_and_report(estimator, data, holdout, seed)
+        # scikit-learn takes a second to import, which a mistake in the file need not wait for.
+        from stumpwise.cli.fitting import fit_and_report
+        from stumpwise.cli.summary import print_summary
+
+        print_summary(data)
+        algorithm, estimator = make_estimator(algorithm, data.task, parameters)
+        print(f"The algorithm is {algorithm} ({type(estimator).__name__}).")
+        fit = fit_and_report(estimator, data, holdout, seed)
     model = f"{len(fit.estimator.model_.ensemble):,} trees, fitted to {fit.n_rows:,} rows"
     if output is None:
         print(f"The model ({model}) is not saved; -o MODEL saves it.")
@@ -105,6 +117,8 @@ def train(
         print(printable(f"Saved {output}: {model}{' until Ctrl-C' if fit.interrupted else ''}."))
     if fit.interrupted:
         raise Exit(INTERRUPTED)
+    if fit.estimator.model_.notes.get("stop_reason") == "interrupted":  # by a failing cluster
+        raise Exit(1)
 
 
 def check_replaceable(output: Path) -> None:

@@ -39,10 +39,15 @@ def marked(words: Words, marks: set[str]) -> Array:
     return np.array([text.lower() in marks for text in words.texts])[words.codes]
 
 
-def held_out_rows(words: Words) -> Array:
+def held_out_rows_in(words: Words) -> Array:
     held_out = marked(words, TEST_MARKS)
     if (unknown := ~(held_out | marked(words, TRAINING_MARKS))).any():
         raise CellError(int(unknown.argmax()), "it is neither 'train' nor 'test'")
+    return held_out
+
+
+def held_out_rows(words: Words) -> Array:
+    held_out = held_out_rows_in(words)
     if held_out.all() or not held_out.any():
         raise CellError(0, "a split needs both 'train' and 'test' rows")
     return held_out
