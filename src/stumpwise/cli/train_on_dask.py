@@ -119,6 +119,9 @@ def _client(where: Where, n_threads: int | None) -> Iterator[Any]:
                     memory_limit=1 / n_workers,
                     host="127.0.0.1",
                     dashboard_address=None,
+                    scheduler_kwargs={
+                        "dashboard_address": "127.0.0.1:0"
+                    },  # or it still takes port 8787
                     silence_logs=logging.CRITICAL,
                 )
             address = stack.enter_context(cluster)

@@ -37,6 +37,13 @@ class Cluster:
         while not self.finished(futures, LOOK_EVERY):
             self.look(members)
 
+    def result(self, future: Any, members: Collection[str]) -> Any:
+        """Fetch a finished result, whose worker may still die before it has handed it over."""
+        while True:
+            with suppress(TimeoutError):
+                return future.result(LOOKS_WHILE_STUCK * LOOK_EVERY)
+            self.look(members)
+
     def finished(self, futures: Sequence[Any], patience: float) -> bool:
         """Tell whether all are done, and raise as soon as one has failed."""
         deadline = time.monotonic() + patience

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -59,7 +60,7 @@ def edges_from(
     edges = problem.edges(max_bins)
     if n_rows > SAMPLE_ROWS:  # a bin may hold values that the sample missed
         edges = edges._replace(value=np.full_like(edges.value, np.nan))
-    counts = {place: sum(tally[place] for tally in tallies) for place in tallies[0]}
+    counts = {place: reduce(np.add, (each[place] for each in tallies)) for place in tallies[0]}
     if earlier:
         edges = _with_cuts_of(earlier, edges, counts)
     return problem, with_categories(edges, counts)

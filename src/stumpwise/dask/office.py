@@ -48,9 +48,10 @@ class Outcome(NamedTuple):
 
 def open_office(token: str, addresses: Sequence[str]) -> None:
     """A task. Every office opens before any fit starts, so that no letter arrives too early."""
-    worker = get_worker()
+    worker: Any = get_worker()
     if _LETTER not in worker.handlers:
-        worker.stumpwise_offices = offices = {}
+        offices: dict[str, Office] = {}
+        worker.stumpwise_offices = offices
 
         def letter(token: str, **parts: Any) -> None:
             if office := offices.get(token):

@@ -134,7 +134,7 @@ class Typing:
 
     @classmethod
     def of(cls, data: TrainingData, schema: pa.Schema) -> "Typing":
-        columns = {}
+        columns: dict[int, Any] = {}
         for name, role, kind, cells, _ in data.readings:
             if role != "left out":
                 known = cells.dictionary.to_pylist() if hasattr(cells, "dictionary") else []

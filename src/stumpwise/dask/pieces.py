@@ -32,7 +32,7 @@ class BinnedTable(Table):
         self._stand_ins = np.split(stand_ins, edges.starts[1:-1])
 
     def block(self, rows: slice | Integers, columns: Integers | None = None) -> Array:
-        chosen = np.arange(self.n_columns) if columns is None else columns
+        chosen = range(self.n_columns) if columns is None else columns.tolist()
         cells = np.empty((len(chosen), len(self._columns[0][rows])))
         for out, place in zip(cells, chosen, strict=True):
             self._stand_ins[place].take(self._columns[place][rows], out=out, mode="clip")

@@ -128,7 +128,7 @@ class Supervisor:
             if time.monotonic() - looked >= LOOK_EVERY:
                 cluster.look(members, needs_a_start=not started)
                 looked = time.monotonic()
-        return cluster.client.gather(tasks[0])
+        return cluster.result(tasks[0], members)
 
     def _ask(self, address: str, token: str) -> News | None:
         client, ledger = self._cluster.client, self._ledger
