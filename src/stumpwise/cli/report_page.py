@@ -79,8 +79,8 @@ def _confusion(actual: list[Any], predicted: list[Any], classes: Array) -> Html:
         )
 
     rows = [[plain_text(label), *(cell(label, guess) for guess in labels)] for label in labels]
-    header = ["actual ↓  predicted →", *map(plain_text, labels)]
-    return table("Confusion matrix", header, rows, wide=len(labels) > 3)
+    header = ["actual", *map(plain_text, labels)]
+    return table("Confusion matrix: predicted across", header, rows, wide=len(labels) > 3)
 
 
 def _learning(estimator: Any, X: Table, y: Array) -> Html:

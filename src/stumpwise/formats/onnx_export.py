@@ -108,7 +108,9 @@ def _chances(graph: Graph, target: Target, link: Link, scores: str) -> str:
             "Div", 1.0, graph("Add", 1.0, graph("Exp", graph("Min", graph("Neg", z), 700.0)))
         )
     else:
-        clipped = graph("Mul", graph("Clip", z, -1.0, 1.0), 1 - TRACE)
+        # onnxruntime drops a product with one number that float32 would round to 1.
+        almost_ones = np.full(len(target.scored), 1 - TRACE)
+        clipped = graph("Mul", graph("Clip", z, -1.0, 1.0), almost_ones)
         trace = graph("Div", graph("Mul", z, TRACE), graph("Add", graph("Abs", z), 1.0))
         chances = graph("Mul", graph("Add", graph("Add", clipped, trace), 1.0), 0.5)
     if target.kind == "labels":

@@ -38,13 +38,14 @@ def learning_curves(
             curves[f"{name} error"] = errors, COLOURS[colour], "-"
     curves = {name: curve for name, curve in curves.items() if curve[0] is not None}
     ax = dressed(ax, "Learning curves", "round", "mean absolute error" if is_number else "")
+    marker = "o" if estimator.n_rounds_ <= 10 else ""
     lines = [
-        ax.plot(range(1, len(values) + 1), values, style, color=colour)[0]
+        ax.plot(range(1, len(values) + 1), values, marker + style, color=colour)[0]
         for values, colour, style in curves.values()
     ]
     legend(ax, lines, list(curves))
-    ax.locator_params("x", integer=True)
-    ax.set_ylim(bottom=0)
+    ax.locator_params("x", integer=True, min_n_ticks=1)
+    ax.set_ylim(0, 1.1 * ax.get_ylim()[1])
     return ax
 
 
