@@ -235,7 +235,9 @@ def test_monotonic_constraints(make, name, X, y, settings):
 
 def test_a_foreign_learner(make, name, X, y, tmp_path):
     tree = DecisionTreeRegressor if CASES[name].regression_trees else DecisionTreeClassifier
-    learner = make_pipeline(StandardScaler(), tree(max_depth=3, max_features=3, min_samples_leaf=12))
+    learner = make_pipeline(
+        StandardScaler(), tree(max_depth=3, max_features=3, min_samples_leaf=12)
+    )
     w = uneven_weights(len(y))  # scikit-learn's trees let rounding settle ties
     model = make(estimator=learner, max_depth="auto", n_estimators=4).fit(X, y, w)
     assert_learned(model, name)

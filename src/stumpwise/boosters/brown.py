@@ -69,7 +69,7 @@ class Brown(Booster):
 
     def _aims(self, rows: Rows) -> tuple[float, float]:
         """Return the first target, and a stall's concession. Neither gives up a rare class."""
-        priors = rows.shards.sum(np.bincount(rows.y, rows.weights, rows.n_classes))
+        priors = rows.shards.sum(np.bincount(rows.y, rows.weights, rows.n_classes).astype(float))
         scale = float(np.clip(2 * (1 - priors.max()), 1e-7, 1))
         return self.target_error or scale * _USUAL_TARGET, scale * _CONCESSION
 

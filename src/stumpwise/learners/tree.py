@@ -114,7 +114,7 @@ class TreeHypothesis(Hypothesis):
         return self._poll[0]
 
     @property
-    def error(self) -> float:  # type: ignore[override]
+    def error(self) -> float:
         return self._poll[1]
 
     @cached_property
