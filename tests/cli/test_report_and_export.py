@@ -63,7 +63,8 @@ def test_the_report_has_the_models_own_figures(saved):
     page = report("species")
     assert page.tables["Metrics"][1][:2] == ["accuracy", f"{model.score(frame, frame.species):.2%}"]
     shown = [
-        [int(n.replace("·", "0")) for n in row[1:]] for row in page.tables["Confusion matrix: predicted across"][1:]
+        [int(n.replace("·", "0")) for n in row[1:]]
+        for row in page.tables["Confusion matrix: predicted across"][1:]
     ]
     assert shown == confusion_matrix(frame.species, model.predict(frame)).tolist()
     assert page.tables["Worst first"][1][:3] == ["8", "Gentoo", "Adelie"]
