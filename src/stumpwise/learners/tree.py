@@ -13,7 +13,8 @@ from stumpwise.model.ensemble import Combination, Ensemble
 from stumpwise.model.tree import LEAF, Tree
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.crew import Crew
-from stumpwise.runtime.jit import kernel
+from stumpwise.runtime.elementary import greatest, total
+from stumpwise.runtime.jit import U, kernel
 from stumpwise.trees.allocation import allocate, lanes_for, wants_planes
 from stumpwise.trees.binning import bin_table
 from stumpwise.trees.bins import Bins
@@ -162,12 +163,11 @@ def _vote(mass: Floats, votes: Integers) -> float:
     """Give each leaf its heaviest class, the first of tied ones, and return the weighted error."""
     right = wrong = 0.0
     for leaf in range(len(mass)):
-        vote, heaviest = 0, 0.0
-        for k in range(mass.shape[1]):
-            weight = mass[leaf, k]
-            if weight > heaviest * (1 + TOLERANCE):
-                vote, heaviest, weight = k, weight, heaviest
-            wrong += weight
-        votes[leaf] = vote
-        right += heaviest
+        own = mass[leaf]
+        tied, vote = greatest(own) / (1 + TOLERANCE), 0
+        for k in range(len(own)):
+            vote = max(vote, (len(own) - k) * (own[U(k)] >= tied))
+        vote = votes[leaf] = len(own) - vote
+        heaviest, own[vote] = own[vote], 0.0
+        right, wrong, own[vote] = right + heaviest, wrong + total(own), heaviest
     return wrong / (right + wrong)

@@ -215,5 +215,7 @@ class Ensemble:
 def _joined(parts: list[Array], dtype: Any) -> tuple[Array, Integers]:
     starts = np.cumsum([0, *(part.size for part in parts)], dtype=np.int64)
     # Joining bytes avoids NumPy's slow promotion of structured types.
-    flat = b"".join([np.ascontiguousarray(part, dtype).tobytes() for part in parts])
-    return np.frombuffer(flat, dtype), starts
+    chunks = [np.ascontiguousarray(part, dtype).ravel().view(np.uint8) for part in parts]
+    flat = np.concatenate([np.empty(0, np.uint8), *chunks]).view(dtype)
+    flat.setflags(write=False)
+    return flat, starts

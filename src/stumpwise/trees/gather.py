@@ -49,48 +49,60 @@ def collect_rows(space: Workspace, desk: Desk) -> int:
 @subroutine
 def tally_rows(space: Workspace, desk: Desk, feature: Any, n_rows: int) -> None:
     """Make the entries of one feature from the collected rows."""
-    rows, found, bins = desk.rows[:n_rows], desk.row_bins[:n_rows], space.bins
-    if feature.layout != BYTES:
-        seen = _read(bins.wide[feature.start :], 1, rows, found)
-    elif 64 * n_rows < bins.n_rows and space.max_features == len(bins.features):
+    rows, bins = desk.rows[:n_rows], space.bins
+    cells, stride = bins.narrow[feature.start :], feature.stride
+    if 64 * n_rows < bins.n_rows and space.max_features == len(bins.features):
         # Scattered rows miss the cache in every column, but once in a block.
-        seen = _read(bins.narrow[feature.block_start :], feature.block_stride, rows, found)
+        cells, stride = bins.narrow[feature.block_start :], feature.block_stride
+    desk.listed, desk.n_entries = n_rows < feature.n_bins, feature.n_bins
+    if feature.layout == BYTES and not desk.listed:
+        _add_rows(space, desk, rows, cells, stride)
+        return
+    found = desk.row_bins[:n_rows]
+    if feature.layout == BYTES:
+        _read(cells, stride, rows, found)
     else:
-        seen = _read(bins.narrow[feature.start :], feature.stride, rows, found)
-    listed = desk.listed = n_rows < feature.n_bins or feature.n_bins <= 64
-    desk.n_entries = _rank(desk, found, feature.n_bins, seen) if listed else feature.n_bins
+        _read(bins.wide[feature.start :], 1, rows, found)
+    desk.listed, desk.n_entries = True, _rank(desk, found, feature.n_bins)
+    _add_rows(space, desk, found, desk.ranks, 1)
+
+
+@subroutine
+def _add_rows(space: Workspace, desk: Desk, keys: Array, table: Array, stride: int) -> None:
+    """The k-th collected row goes to entry `table[keys[k] * stride]` of its part."""
     n_entries, lanes, start = desk.n_entries, space.lanes, own_plane(space, desk, 0)
     entries = space.pool[start : start + desk.n_parts * n_entries * lanes]
     for k in range(len(entries)):
         entries[k] = 0.0
     for place in range(desk.n_parts):
         point_at(space, desk, place, start + place * n_entries * lanes)
-    for k in range(n_rows):
-        entry = desk.row_parts[k] * n_entries + (desk.ranks[found[k]] if listed else found[k])
-        if lanes == 1:
-            entries[entry] += desk.row_stats[k]
-        else:
-            for lane in range(0, lanes, 2):
-                pair = load_lanes(desk.row_stats, k * lanes + lane, 2)
-                add_lanes(entries, entry * lanes + lane, pair, 2)
+    parts, stats = desk.row_parts, desk.row_stats
+    if lanes == 1:
+        for k in range(len(keys)):
+            entries[parts[k] * n_entries + table[keys[k] * stride]] += stats[k]
+    elif lanes == 2:
+        for k in range(len(keys)):
+            entry = parts[k] * n_entries + table[keys[k] * stride]
+            add_lanes(entries, 2 * entry, load_lanes(stats, 2 * k, 2), 2)
+    else:
+        for k in range(len(keys)):
+            entry = parts[k] * n_entries + table[keys[k] * stride]
+            for lane in range(0, lanes, 4):
+                add_lanes(entries, entry * lanes + lane, load_lanes(stats, k * lanes + lane, 4), 4)
 
 
 @subroutine
-def _read(cells: Array, stride: int, rows: Array, found: Array) -> int:
-    """Return a bit for each bin that occurs, which is only of use with up to 64 bins."""
-    seen = U(0)
+def _read(cells: Array, stride: int, rows: Array, found: Array) -> None:
     for k in range(len(rows)):
-        found[k] = cell = cells[rows[k] * stride]
-        seen |= U(1) << (cell & 63)
-    return seen
+        found[k] = cells[rows[k] * stride]
 
 
 @subroutine
-def _rank(desk: Desk, found: Array, n_bins: int, seen: int) -> int:
+def _rank(desk: Desk, found: Array, n_bins: int) -> int:
     """List the bins that occur, and note each one's place in the list. Bin 0 always counts."""
     occupied, n_entries = desk.occupied, 0
-    occupied[0] = U(1) | (seen if n_bins <= 64 else U(0))
-    for k in range(len(found) if n_bins > 64 else 0):
+    occupied[0] = 1
+    for k in range(len(found)):
         occupied[found[k] >> 6] |= U(1) << (found[k] & 63)
     for index in range((n_bins + 63) // 64):
         word, occupied[index] = occupied[index], 0

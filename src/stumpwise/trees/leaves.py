@@ -1,6 +1,5 @@
 """A finished tree: writing it out, and reaching its rows leaf by leaf."""
 
-
 from stumpwise.model.tree import LEAF
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.crew import Task

@@ -71,7 +71,7 @@ def _plant(space: Workspace) -> None:
         for run in space.runs[part.run : part.run_stop]:
             part.count += 0 if run.passive else run.stop - run.start
         n_rows += part.count
-    root.planed = deserves_planes(space, n_rows, n_rows, space.n_groups)
+    root.planed = deserves_planes(space, n_rows, n_rows, space.n_groups, 0)
     space.n_planes = space.n_groups
     for index in range(space.n_groups):
         part = space.parts[index]
@@ -92,7 +92,8 @@ def _add_children(space: Workspace, index: int) -> None:
     planed = parent.planed and (space.carrying or not final)
     if planed:
         n_parts = parent.part_stop - parent.part
-        planed = deserves_planes(space, max(n_left, n_right), min(n_left, n_right) // 2, n_parts)
+        fewer, more = min(n_left, n_right), max(n_left, n_right)
+        planed = deserves_planes(space, more, fewer // 2, n_parts, left.depth)
     left.planed = right.planed = planed
 
     on_left, on_right = left.part, right.part

@@ -32,20 +32,24 @@ def search_cost(space: Workspace, n_rows: int, n_parts: int, from_rows: bool) ->
     if bins.features[0].layout == SPARSE:
         cells = n_rows * row_width(space)
         return cells * (3 + space.lanes) + min(cells, space.max_features) * n_bins * per_entry
-    per_row = 0.7 + 0.3 * space.lanes + (n_rows < n_bins)
+    per_row = 0.7 + 0.3 * space.lanes + (n_rows < n_bins) + (1 + space.lanes) / space.max_features
     return space.max_features * (n_rows * per_row + min(n_rows, n_bins) * per_entry)
 
 
 @subroutine
-def deserves_planes(space: Workspace, n_rows: int, n_scanned: int, n_parts: int) -> bool:
+def deserves_planes(
+    space: Workspace, n_rows: int, n_scanned: int, n_parts: int, depth: int
+) -> bool:
     """Tell whether planes, made by summing `n_scanned` rows, would pay for a node of `n_rows`."""
     bins = space.bins
     if len(bins.blocks) == 0 or space.n_planes + n_parts > space.max_planes:
         return False
     making = (
-        n_scanned * row_width(space) * (0.3 + 0.1 * space.lanes) + 0.3 * n_parts * space.plane_size
+        n_scanned * row_width(space) * (0.3 + 0.1 * space.lanes) + 0.2 * n_parts * space.plane_size
     )
     saved = search_cost(space, n_rows, n_parts, True) - search_cost(space, n_rows, n_parts, False)
+    if depth == 0:  # without the root's planes, no other node can have any
+        saved *= min(space.max_depth, space.max_leaves // 2, 4)
     return making < saved or space.carrying + space.shared > 0
 
 

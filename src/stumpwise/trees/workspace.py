@@ -30,7 +30,7 @@ def _record(integers: str, reals: str = "", **others: Any) -> np.dtype:
 # Bins 1 to `cut` go left, and so do numbers up to `threshold`. `set` is a row of `sets`.
 # Another split must gain `margin` more to count as better.
 SPLIT = _record("feature cut missing_left set", "gain margin threshold")
-# `planed`: its parts have planes. `settled`: it may split, but cannot. Its mean stays within bounds.
+# `planed`: its parts have planes. `settled`: it may split, but cannot. Its mean has bounds.
 NODE = _record(
     "part part_stop n_rows depth parent child leaf planed settled",
     "weight lower upper",
