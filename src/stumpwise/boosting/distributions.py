@@ -8,7 +8,7 @@ import numpy as np
 from stumpwise.boosting.rows import Rows
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.elementary import dot, greatest, least, total
-from stumpwise.runtime.jit import kernel
+from stumpwise.runtime.jit import bookkeeping
 from stumpwise.trees.settings import Layout
 
 if TYPE_CHECKING:
@@ -124,7 +124,7 @@ class ExponentialWeights(Distribution):
         return len(moved[0]) > 0
 
 
-@kernel
+@bookkeeping
 def _normalise(factors: Floats, mass: Floats, scaled: Floats) -> tuple[float, float]:
     """Scale the factors so that the new mass is 1. Return Z, and the most that a log can move."""
     new_mass = dot(factors, mass)

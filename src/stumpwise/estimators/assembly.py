@@ -21,7 +21,7 @@ from stumpwise.model.tree import NODE
 from stumpwise.runtime.arrays import Floats, Integers
 
 _NO_GAIN = 1e-14
-_CALIBRATION_ROWS = 4096
+_CALIBRATION_ROWS = 2048
 
 
 def assemble(

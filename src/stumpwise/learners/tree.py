@@ -14,7 +14,7 @@ from stumpwise.model.tree import LEAF, Tree
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.crew import Crew
 from stumpwise.runtime.elementary import greatest, total
-from stumpwise.runtime.jit import U, kernel
+from stumpwise.runtime.jit import U, bookkeeping
 from stumpwise.trees.allocation import allocate, lanes_for, wants_planes
 from stumpwise.trees.binning import bin_table
 from stumpwise.trees.bins import Bins
@@ -158,7 +158,7 @@ class TreeHypothesis(Hypothesis):
         self._grower.rescale(factors)
 
 
-@kernel
+@bookkeeping
 def _vote(mass: Floats, votes: Integers) -> float:
     """Give each leaf its heaviest class, the first of tied ones, and return the weighted error."""
     right = wrong = 0.0

@@ -24,7 +24,7 @@ from stumpwise.runtime.instructions import (
     call_address,
     pause,
 )
-from stumpwise.runtime.jit import OPTIONS, compiling, kernel
+from stumpwise.runtime.jit import OPTIONS, ShortLoopCompiler, bookkeeping, compiling
 from stumpwise.runtime.structs import Struct
 
 # Cells of the board, on separate cache lines. Each thread has a queue of tasks: the number left
@@ -46,7 +46,9 @@ class Task:
             if not self.address:
                 signature = types.void(state._numba_type_, types.intp, types.intp)
                 normalised = sigutils.normalize_signature(signature)
-                self._compiled = CFunc(self._function, normalised, {}, dict(OPTIONS))
+                self._compiled = CFunc(
+                    self._function, normalised, {}, dict(OPTIONS), ShortLoopCompiler
+                )
                 self._compiled._cache = CompileCache(self._function)
                 self._compiled.compile()
                 self.address = self._compiled.address
@@ -103,7 +105,7 @@ class Crew:
             alarm.acquire()
 
 
-@kernel
+@bookkeeping
 def _work(board: Array, thread: int, function: int, state: int, n_tasks: int, shared: bool) -> bool:
     """Thread 0 posts a step and sees it done; the others serve until they run out of patience."""
     if not shared:
@@ -127,11 +129,15 @@ def _work(board: Array, thread: int, function: int, state: int, n_tasks: int, sh
             for turn in range(n_threads):
                 queue = _QUEUES + _LINE * ((thread + turn) % n_threads)
                 while True:
-                    left = atomic_add(board, queue, -1)
+                    # Small tasks go in batches, which keeps threads off each other's records.
+                    batch = 1 + max(atomic_load(board, queue), 0) // 8
+                    left = atomic_add(board, queue, -batch)
                     if left <= 0:
                         break
-                    call_address(board[_FUNCTION], board[_STATE], board[queue + 1] - left, thread)
-                    done += 1
+                    first = board[queue + 1] - left
+                    for index in range(first, first + min(batch, left)):
+                        call_address(board[_FUNCTION], board[_STATE], index, thread)
+                        done += 1
             atomic_add(board, _UNFINISHED, -done)
         if thread == 0 and atomic_load(board, _UNFINISHED) == 0:
             return True

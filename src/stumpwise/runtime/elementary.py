@@ -8,6 +8,7 @@ import math
 import numpy as np
 
 from stumpwise.runtime.arrays import Floats
+from stumpwise.runtime.instructions import polynomial
 from stumpwise.runtime.jit import inlined, reordered
 
 _LN2_HIGH, _LN2_LOW = 0.693147180369123816490, 1.90821492927058770002e-10
@@ -24,7 +25,7 @@ def exp(x: float) -> float:
     doublings = rounded - _ROUNDER
     rest = x - doublings * _LN2_HIGH - doublings * _LN2_LOW
     power = np.int64(np.float64(rounded).view(np.int64) + 1023 << 52).view(np.float64)
-    return _polynomial(_EXP_SERIES, rest) * power
+    return polynomial(_EXP_SERIES, rest) * power
 
 
 @inlined
@@ -36,7 +37,7 @@ def log(x: float) -> float:
     ratio = (rest - 1) / (rest + 1)
     whole = np.float64(np.int32(doublings))
     return whole * _LN2_HIGH + (
-        2 * ratio * _polynomial(_ATANH_SERIES, ratio * ratio) + whole * _LN2_LOW
+        2 * ratio * polynomial(_ATANH_SERIES, ratio * ratio) + whole * _LN2_LOW
     )
 
 
@@ -45,14 +46,6 @@ def log1p(x: float) -> float:
     """For x of 0 or more."""
     rounded = 1 + x
     return log(rounded) + (x - (rounded - 1)) / rounded
-
-
-@inlined
-def _polynomial(coefficients: tuple[float, ...], x: float) -> float:
-    result = 0.0
-    for coefficient in coefficients:
-        result = result * x + coefficient
-    return result
 
 
 @reordered

@@ -58,6 +58,19 @@ def count_below(_: Any, array: Any, index: Any, limit: Any) -> Any:
     return types.int64(array, types.int64, types.float64), emit
 
 
+@intrinsic
+def polynomial(_: Any, coefficients: Any, x: Any) -> Any:
+    """Horner's rule, written out, for a tuple of coefficients from the highest power down."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        result, *rest = cgutils.unpack_tuple(builder, args[0])
+        for coefficient in rest:
+            result = builder.fadd(builder.fmul(result, args[1]), coefficient)
+        return result
+
+    return types.float64(coefficients, types.float64), emit
+
+
 def _for_each_width(builder: Any, width: Any) -> Any:
     for lanes in (1, 2, 4):
         with builder.if_then(builder.icmp_signed("==", width, _I64(lanes))):

@@ -10,6 +10,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import llvmlite.binding as llvm
 import numba
 import numpy as np
 from numba.core import compiler, types
@@ -27,13 +28,18 @@ U: Any = np.uint64
 OPTIONS: dict[str, Any] = {"error_model": "numpy", "_nrt": False}
 
 
-def kernel(function: Callable[..., Any]) -> Any:
+def kernel(function: Callable[..., Any], **options: Any) -> Any:
     """Compile a function that Python calls. It runs without the GIL, and is cached on disk."""
-    options: dict[str, Any] = OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
+    options |= OPTIONS | {"nogil": True, "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**options)(function)
     compiled._cache = CompileCache(function)
     compiled.compile = compiling()(compiled.compile)
     return compiled
+
+
+def bookkeeping(function: Callable[..., Any]) -> Any:
+    """Compile a kernel that has no long loop."""
+    return kernel(function, pipeline_class=ShortLoopCompiler)
 
 
 @contextmanager
@@ -105,3 +111,27 @@ class _LinkOnly(JITCodeLibrary):
 
     def _finalize_final_module(self) -> None:
         self._finalized = True
+
+
+class _ShortLoops(JITCodeLibrary):
+    """Optimised once, without unrolling: most loops over a tree's nodes run only a few times."""
+
+    def _optimize_functions(self, _: Any) -> None:
+        pass
+
+    def _optimize_final_module(self) -> None:
+        tuning = llvm.create_pipeline_tuning_options(speed_level=2)
+        tuning.loop_unrolling, tuning.loop_vectorization, tuning.loop_interleaving = (
+            False,
+            True,
+            False,
+        )
+        passes = llvm.create_pass_builder(self._codegen._tm, tuning)
+        passes.getModulePassManager().run(self._final_module, passes)
+
+
+class ShortLoopCompiler(compiler.Compiler):
+    def __init__(self, typing: Any, target: Any, _: Any, *rest: Any) -> None:
+        library = _ShortLoops(target.codegen(), "stumpwise")
+        library.enable_object_caching()
+        super().__init__(typing, target, library, *rest)

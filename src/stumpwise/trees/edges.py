@@ -7,7 +7,7 @@ import numpy as np
 
 from stumpwise.inputs.table import SparseTable, Table
 from stumpwise.runtime.arrays import Array, Floats, Integers
-from stumpwise.runtime.jit import U, kernel, subroutine
+from stumpwise.runtime.jit import U, bookkeeping, subroutine
 from stumpwise.runtime.threads import map_in_threads, spans
 
 SAMPLE_ROWS = 1 << 15
@@ -148,7 +148,7 @@ def _cut(
     return sizes, upper[:used], value[:used]
 
 
-@kernel
+@bookkeeping
 def _cut_columns(
     values: Floats,
     mass: Floats,

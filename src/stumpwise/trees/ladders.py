@@ -8,7 +8,7 @@ import numpy as np
 
 from stumpwise.runtime.arrays import Array, Floats, Integers
 from stumpwise.runtime.instructions import count_below
-from stumpwise.runtime.jit import inlined, kernel, subroutine
+from stumpwise.runtime.jit import bookkeeping, inlined, subroutine
 from stumpwise.runtime.structs import Struct
 from stumpwise.trees.bins import WIDE, Bins
 
@@ -65,7 +65,7 @@ def _level_size(n_edges: int, shift: int) -> int:
     return (((n_edges - 1) >> (shift + 4)) + 1) << 4
 
 
-@kernel
+@bookkeeping
 def _fill_ladders(bins: Bins) -> None:
     for feature in bins.features:
         n_edges, at = feature.n_bins - 1, feature.ladder
@@ -86,7 +86,7 @@ def _bin_of(x: float, ladder: Floats, n_edges: int, shift: int, codes: Floats) -
     return (found + 1) * (codes[found + 1] == x if len(codes) else x == x)
 
 
-@kernel
+@bookkeeping
 def _bin_tile(bins: Bins, tile: _Tile) -> None:
     for first_row in range(0, len(tile.places), _ROWS_AT_ONCE):
         for column in range(tile.n_columns):
@@ -110,7 +110,7 @@ def _bin_tile(bins: Bins, tile: _Tile) -> None:
                     bins.narrow[block_start + place * block_stride] = found
 
 
-@kernel
+@bookkeeping
 def bin_stored_cells(bins: Bins, cells: Floats) -> None:
     for feature in bins.features:
         ladder, n_edges = bins.ladders[feature.ladder :], feature.n_bins - 1

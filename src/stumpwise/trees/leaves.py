@@ -4,13 +4,13 @@ from stumpwise.model.tree import LEAF
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.crew import Task
 from stumpwise.runtime.instructions import lowest_bit
-from stumpwise.runtime.jit import U, kernel, subroutine
+from stumpwise.runtime.jit import U, bookkeeping, subroutine
 from stumpwise.trees.histograms import weigh, weight_of
 from stumpwise.trees.planning import chain_runs
 from stumpwise.trees.workspace import NONE, Workspace
 
 
-@kernel
+@bookkeeping
 def write_tree(space: Workspace, out: Array, mass: Floats, codes: Array) -> int:
     """Fill a model's nodes and the (leaves, channels) masses. Return how many codes there are."""
     for stripe in space.stripes:
@@ -29,7 +29,7 @@ def write_tree(space: Workspace, out: Array, mass: Floats, codes: Array) -> int:
                     mass[n_leaves, channel] = space.all_mass[part, lane]
             n_leaves += 1
             if node.part < node.part_stop:
-                chain_runs(space, index)
+                chain_runs(space, index, NONE)
         else:
             split, feature = node.split, space.bins.features[node.split.feature]
             written.feature, written.child = split.feature, node.child

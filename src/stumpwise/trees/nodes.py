@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from stumpwise.runtime.jit import kernel, subroutine
+from stumpwise.runtime.jit import bookkeeping, subroutine
 from stumpwise.trees.histograms import weight_of
 from stumpwise.trees.partition import shift_to_next_list
 from stumpwise.trees.planning import deserves_planes, row_width
@@ -13,7 +13,7 @@ from stumpwise.trees.workspace import NOISE_LIMIT, NONE, Workspace
 _PIECE_CELLS = 20_000
 
 
-@kernel
+@bookkeeping
 def add_nodes(space: Workspace) -> int:
     """Make the root if there is none, or else the children. Return the tasks that measure them."""
     space.n_pieces = space.n_plane_jobs = space.n_light_jobs = 0

@@ -19,13 +19,12 @@ def shift_to_next_list(space: Workspace, run: Any) -> int:
 
 
 @Task
-def partition(space: Workspace, stripe: int, thread: int) -> None:
-    """Part each chained run of a stripe into the next list, left rows first."""
-    bins, first_row = space.bins, space.stripes[stripe].start
-    index = space.stripes[stripe].first_run
+def partition(space: Workspace, chain: int, thread: int) -> None:
+    """Part each run of a chain into the next list, left rows first."""
+    bins, index = space.bins, space.stripes[chain].first_run
     while index != NONE:
         run = space.runs[index]
-        split = space.nodes[run.node].split
+        split, first_row = space.nodes[run.node].split, space.stripes[run.stripe].start
         feature = bins.features[split.feature]
         rows, out = (
             space.lists[run.start : run.stop],

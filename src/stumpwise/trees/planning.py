@@ -4,13 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from stumpwise.runtime.jit import kernel, subroutine
+from stumpwise.runtime.jit import bookkeeping, subroutine
 from stumpwise.trees.bins import SPARSE
 from stumpwise.trees.criteria import mean_of
 from stumpwise.trees.histograms import weight_of
 from stumpwise.trees.settings import HAMMING
 from stumpwise.trees.workspace import MAX_PIECES, NONE, Workspace
 
+_MANY_NODES = 16
 _CHUNKED_ABOVE = 4096  # cells that a search reads
 
 
@@ -53,7 +54,7 @@ def deserves_planes(
     return making < saved or space.carrying + space.shared > 0
 
 
-@kernel
+@bookkeeping
 def plan_searches(space: Workspace) -> int:
     """Take stock of the new nodes, and return the number of search tasks that they need."""
     space.first_search = space.n_searches
@@ -110,7 +111,7 @@ def _bound_children(space: Workspace, parent: Any) -> None:
         space.nodes[parent.child + (direction > 0)].lower = middle
 
 
-@kernel
+@bookkeeping
 def choose_splits(space: Workspace) -> int:
     """Split every new node that can be, or the best leaf of all. Return how many were chosen."""
     for job in space.searches[space.first_search : space.n_searches]:
@@ -145,7 +146,10 @@ def choose_splits(space: Workspace) -> int:
             node.child = n_nodes
             n_nodes += 2
             n_parts += 2 * (node.part_stop - node.part)
-            n_runs += 2 * chain_runs(space, index)
+            # Long runs stay with their stripe's thread, and short ones with their node's.
+            short = stop - first > _MANY_NODES and space.bins.n_rows < 512 * (stop - first)
+            chain = (index - first) * len(space.stripes) // (stop - first) if short else NONE
+            n_runs += 2 * chain_runs(space, index, chain)
     n_new = n_nodes - space.n_nodes
     space.n_leaves += n_new // 2
     space.cramped = (
@@ -176,12 +180,12 @@ def _edge_of_own_vote(space: Workspace, index: int) -> float:
 
 
 @subroutine
-def chain_runs(space: Workspace, index: int) -> int:
-    """Hand a node's runs to their stripes' tasks, and return how many there are."""
+def chain_runs(space: Workspace, index: int, chain: int) -> int:
+    """Hand a node's runs to one task or, for NONE, to their stripes'. Return their number."""
     node = space.nodes[index]
     first, stop = space.parts[node.part].run, space.parts[node.part_stop - 1].run_stop
     for place in range(first, stop):
         run = space.runs[place]
-        stripe = space.stripes[run.stripe]
+        stripe = space.stripes[run.stripe if chain == NONE else chain]
         run.node, run.next, stripe.first_run = index, stripe.first_run, place
     return stop - first

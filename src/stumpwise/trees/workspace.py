@@ -40,7 +40,7 @@ NODE = _record(
 # which include the other machines' rows. `noise` bounds the rounding error, in units of epsilon.
 PART = _record("group run run_stop count all_count plane all_plane", "noise")
 # The rows are `lists[start:stop]`, from the stripe's start. Passive rows do not choose splits.
-# `next` chains the runs of a stripe that one task handles; it parted this one at `middle`.
+# `next` chains the runs that one task handles; it parted this one at `middle`.
 RUN = _record("stripe start stop passive node next middle")
 STRIPE = _record("start stop group first_run")
 # Sum the rows of part `scanned`, then take that from `parent` to get `derived`.
