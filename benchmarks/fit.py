@@ -45,6 +45,7 @@ def quality(model, X, y):
 def race(label, ours, others, data, options, scale=1):
     """Print a row for each of `ours`, and return their ratios. Peers' times count `scale`-fold."""
     X, X_test, y, y_test = data
+    others = {name: model for name, model in others.items() if name not in options.without}
     for model in ours.values():
         model.set_params(n_jobs=options.threads).fit(X[:3000], y[:3000])  # compiles
     times = {name: [seconds(model, X, y)] for name, model in (ours | others).items()}
@@ -134,10 +135,9 @@ def family(options):
 def sparse(options):
     data = train_test_split(*word_counts(110_000, 100_000), test_size=10_000, random_state=0)
     for depth in options.depths:
-        same = {"n_estimators": 100, "max_depth": depth, "learning_rate": 0.5}
+        same = {"n_estimators": 50, "max_depth": depth, "learning_rate": 0.5}
         ours = {"gentle": stumpwise.AdaBoostClassifier(algorithm="gentle", **same)}
-        others = peers(100, depth, options.threads, sparse=True, rate=0.5)
-        del others["CatBoost"]  # many times slower than the others here
+        others = peers(50, depth, options.threads, sparse=True, rate=0.5)
         race(f"100,000 x 100,000 sparse, depth {depth}", ours, others, data, options)
 
 
@@ -178,6 +178,7 @@ def main():
     parser.add_argument("--data", type=Path)
     parser.add_argument("--tables", nargs="+", default=TABLES)
     parser.add_argument("--depths", nargs="+", type=int, default=DEPTHS)
+    parser.add_argument("--without", nargs="+", default=(), help="peers to leave out")
     parser.add_argument("--repeats", type=int, default=3)
     parser.add_argument("--threads", type=int, default=thread_count())
     options = parser.parse_args()
