@@ -72,6 +72,10 @@ class Hypothesis(ABC):
     def rater(self, rule: Rule | None = None, score: int = 0) -> Member:
         """Return a member that adds `rule(means)`, or the means, to the scores from `score` on."""
 
+    def with_values(self, values: Floats) -> Member:
+        """Return a member whose leaves have any (leaves, scores) outputs."""
+        raise ValueError("this algorithm sets the leaves of our own trees, and takes no `estimator`")
+
     @abstractmethod
     def add_to_rows(self, out: Floats, values: Floats) -> None:
         """Add to each row's cell of `out` the value, one for each leaf, of its leaf."""

@@ -14,6 +14,7 @@ from stumpwise.inputs.source import Source, is_sparse, source_of
 from stumpwise.inputs.table import ArrayTable, ColumnTable, SparseTable, Table
 from stumpwise.inputs.values import Category
 from stumpwise.runtime.arrays import Array
+from stumpwise.runtime.collector import collector_paused
 from stumpwise.runtime.threads import map_in_threads
 
 __all__ = ["Category", "Column", "Kind", "Schema", "learn_schema"]
@@ -134,7 +135,8 @@ def learn_schema(
     counted = None if counted is None or np.all(counted) else counted
     chosen = _chosen_columns(categorical_features, source)
     if source.matrix is not None and not chosen:
-        return Schema(tuple(map(Column, names)), named), _matrix_table(source.matrix)
+        with collector_paused():  # a sparse table may have a million columns
+            return Schema(tuple(map(Column, names)), named), _matrix_table(source.matrix)
     if is_sparse(source.matrix) and not named:
         raise ValueError("sparse X cannot have categorical_features; pass it dense, or one-hot")
 

@@ -148,7 +148,6 @@ class TreeHypothesis(Hypothesis):
         return Tree(self._nodes, self.means if rule is None else rule(self.means), self._codes)
 
     def with_values(self, values: Floats) -> Tree:
-        """Return this tree with any (leaves, scores) outputs."""
         return Tree(self._nodes, values, self._codes)
 
     def add_to_rows(self, out: Floats, values: Floats) -> None:

@@ -4,7 +4,6 @@ Kernels allocate nothing: outputs and scratch space are passed in. That lets the
 reference counting, which is quicker to compile and keeps threads off each other's counters.
 """
 
-import gc
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -20,6 +19,7 @@ from numba.core.imputils import lower_builtin
 from numba.core.registry import cpu_target
 from numba.core.typing.templates import AbstractTemplate, infer_global
 
+from stumpwise.runtime.collector import collector_paused
 from stumpwise.runtime.compile_cache import CompileCache
 
 # An unsigned index spares Numba's test for negative indices, which stops loops from vectorising.
@@ -45,14 +45,8 @@ def bookkeeping(function: Callable[..., Any]) -> Any:
 @contextmanager
 def compiling() -> Iterator[None]:
     """Hold the compiler, and the garbage collector, which would take a fifth of the time."""
-    with global_compiler_lock:
-        was_enabled = gc.isenabled()
-        gc.disable()
-        try:
-            yield
-        finally:
-            if was_enabled:
-                gc.enable()
+    with global_compiler_lock, collector_paused():
+        yield
 
 
 def subroutine(function: Callable[..., Any], **options: Any) -> Any:

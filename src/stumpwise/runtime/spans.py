@@ -51,7 +51,8 @@ class _IteratorModel(models.StructModel):
 
 def _is_cell_index(span: Any, index: Any) -> bool:
     if isinstance(index, types.BaseTuple):
-        return len(index) == span.ndim and all(isinstance(i, types.Integer) for i in index)
+        axes: Any = index
+        return len(axes) == span.ndim and all(isinstance(axis, types.Integer) for axis in axes)
     return isinstance(index, types.Integer) and span.ndim == 1
 
 
@@ -89,8 +90,8 @@ def make_struct(builder: Any, *members: Any) -> Any:
 def _address(context: Any, builder: Any, span: SpanType, value: Any, index: Any, at: Any) -> Any:
     """Return where a cell or a row starts."""
     pairs = [(index, at)]
-    if isinstance(index, types.BaseTuple):
-        pairs = list(zip(index.types, cgutils.unpack_tuple(builder, at), strict=True))
+    if not isinstance(index, types.Integer):
+        pairs = list(zip(index, cgutils.unpack_tuple(builder, at), strict=True))
     address = builder.extract_value(value, 0)
     for axis, (kind, place) in enumerate(pairs):
         place = context.cast(builder, place, kind, types.intp)

@@ -88,6 +88,8 @@ def allocate(
     if not len(bins.blocks):
         chunks = max(chunks, 8)
     chunks = max(1, min(chunks, n_features, 4 if bins.n_slots < 50_000 else 64))
+    if sparse and settings.criterion == "gini" and layout is not Layout.MOMENTS:
+        chunks = 1  # the best gain so far rules out most rare features, but only within a task
     fields: dict[str, Any] = dict.fromkeys(Workspace.__annotations__, 0)
     fields.update(
         bins=bins,

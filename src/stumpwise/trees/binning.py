@@ -10,7 +10,7 @@ from stumpwise.runtime.arrays import Array, Integers
 from stumpwise.runtime.threads import map_in_threads, spans
 from stumpwise.trees.bins import BLOCK, BYTES, FEATURE, SPARSE, WIDE, Bins
 from stumpwise.trees.edges import Edges
-from stumpwise.trees.ladders import bin_stored_cells, bin_tile, build_ladders
+from stumpwise.trees.ladders import bin_tile, build_ladders, slot_cells
 
 _BLOCK_SLOTS, _BLOCK_WIDTH = 7500, 64  # a block's histogram should about fit a first-level cache
 _BOTH_ORDERS_UP_TO = 256  # columns; beyond, partitions are too small a part to earn a second copy
@@ -26,7 +26,7 @@ def bin_table(
             len(order), edges, by_rows, lanes, lambda bins: _fill(bins, table, order, n_threads)
         )
     bins = _empty_bins(len(order), edges)
-    _bin_sparse(bins, table.matrix[order].tocsc())
+    _bin_sparse(bins, table.matrix, order, n_threads)
     return bins
 
 
@@ -134,14 +134,20 @@ def _add_list_block(bins: Bins, first_feature: int, starts: Integers, slots: Arr
     bins.list_starts, bins.list_slots = starts.astype(np.int64), slots
 
 
-def _bin_sparse(bins: Bins, matrix: Any) -> None:
+def _bin_sparse(bins: Bins, matrix: Any, order: Integers, n_threads: int) -> None:
     features = bins.features
     features["layout"], features["slot"] = SPARSE, features["edges"]
-    features["start"], features["stride"] = matrix.indptr[:-1], np.diff(matrix.indptr)
-    bins.sparse_rows = matrix.indices.astype(np.uint32)
-    bins.wide = np.empty(matrix.nnz, np.uint32)
     build_ladders(bins)
-    bin_stored_cells(bins, matrix.data.astype(np.float64, copy=False))
-    matrix.data = bins.wide + np.repeat(features["slot"].astype(np.uint32), features["stride"])
-    by_row = matrix.tocsr()
-    _add_list_block(bins, 0, by_row.indptr, by_row.data)
+    rows = matrix[order]
+    slots = np.empty(rows.nnz, np.uint32)
+
+    def fill(span: slice) -> None:
+        columns = rows.indices[span].astype(np.int32, copy=False)
+        slot_cells(bins, columns, rows.data[span].astype(np.float64), slots[span])
+
+    map_in_threads(fill, spans(rows.nnz, _TILE_CELLS), n_threads)
+    _add_list_block(bins, 0, rows.indptr, slots)
+    rows.data = slots
+    columns = rows.tocsc()
+    features["start"], features["stride"] = columns.indptr[:-1], np.diff(columns.indptr)
+    bins.sparse_rows, bins.wide = columns.indices.astype(np.uint32), columns.data

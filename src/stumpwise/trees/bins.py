@@ -43,7 +43,7 @@ class Bins(Struct):
     value: Floats
     ladders: Floats
     narrow: Array  # uint8 cells
-    wide: Array  # uint32 cells
+    wide: Array  # uint32 cells; if the table is sparse, the stored cells' slots
     sparse_rows: Array  # the row of each of `wide`, if the table is sparse
     blocks: Array
     slots: Array

@@ -1,6 +1,7 @@
 """Where each column is cut into bins."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -43,7 +44,9 @@ def find_edges(
     n_rows = table.n_rows if isinstance(rows, slice) else len(rows)
     limit = max_bins or n_rows + 1
     if isinstance(table, SparseTable):
-        pieces = [_sparse_edges(table.matrix[rows].tocsc(), _uneven(weights, rows), limit)]
+        matrix = (table.matrix if weights is None else table.matrix[rows]).tocsc()
+        stored = partial(_sparse_edges, matrix, _uneven(weights, rows), limit)
+        pieces = map_in_threads(stored, spans(table.n_columns, 4096), n_threads)
     else:
         complete = max_bins is None or n_rows <= SAMPLE_ROWS
         sample = rows if complete else sample_rows(rows, n_rows)
@@ -119,11 +122,22 @@ def _dense_edges(
     return _cut(columns.ravel(), mass, starts, np.zeros(n_columns), limit, complete)
 
 
-def _sparse_edges(matrix: Any, weights: Floats | None, limit: int) -> tuple[Array, ...]:
-    values, starts = matrix.data.astype(np.float64), matrix.indptr.astype(np.int64)
-    lengths = np.diff(starts)
-    mass = None if weights is None else weights[matrix.indices]
-    for start, stop in zip(starts[:-1][lengths > 1], starts[1:][lengths > 1], strict=True):
+def _sparse_edges(
+    matrix: Any, weights: Floats | None, limit: int, columns: slice
+) -> tuple[Array, ...]:
+    starts = matrix.indptr[columns.start : columns.stop + 1].astype(np.int64)
+    cells = slice(starts[0], starts[-1])
+    values, lengths, starts = (
+        matrix.data[cells].astype(np.float64),
+        np.diff(starts),
+        starts - starts[0],
+    )
+    mass = None if weights is None else weights[matrix.indices[cells]]
+    # Most columns of counts or flags are in order as they stand.
+    descents = 1 + np.flatnonzero(~(values[:-1] <= values[1:]))
+    owners = starts.searchsorted(descents, "right") - 1
+    unsorted = np.flatnonzero(np.bincount(owners[starts[owners] != descents]))
+    for start, stop in zip(starts[unsorted].tolist(), starts[unsorted + 1].tolist(), strict=True):
         if mass is None:
             values[start:stop].sort()
         else:

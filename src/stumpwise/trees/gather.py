@@ -8,7 +8,7 @@ from typing import Any
 
 from stumpwise.runtime.arrays import Array
 from stumpwise.runtime.instructions import add_lanes, load_lanes, lowest_bit
-from stumpwise.runtime.jit import U, subroutine
+from stumpwise.runtime.jit import U, inlined, subroutine
 from stumpwise.trees.bins import BYTES
 from stumpwise.trees.histograms import add_lists
 from stumpwise.trees.workspace import Desk, Workspace
@@ -133,15 +133,32 @@ def tally_sparse_rows(space: Workspace, desk: Desk, undo: bool) -> None:
                         plane[slot * space.lanes + lane] = 0.0
 
 
+@inlined
+def start_in_plane(space: Workspace, desk: Desk, place: int, feature: Any, own: bool) -> int:
+    """Return where a feature's entries start, in a part's plane or in the desk's own."""
+    plane = space.parts[desk.parts[place]].all_plane * space.plane_size
+    return (own_plane(space, desk, place) if own else plane) + feature.slot * space.lanes
+
+
+@inlined
+def stored_weight(space: Workspace, desk: Desk, feature: Any, own: bool) -> float:
+    """Return the weight of the node's rows that are outside a sparse feature's zero bin."""
+    weight = 0.0
+    for place in range(desk.n_parts):
+        entries = space.pool[start_in_plane(space, desk, place, feature, own) :]
+        for entry in range(feature.n_bins):
+            for lane in range(space.weight_lanes):
+                weight += entries[entry * space.lanes + lane] * (entry != feature.zero_bin)
+    return weight
+
+
 @subroutine
-def complete_zero_bin(space: Workspace, desk: Desk, feature: Any) -> float:
-    """Give a sparse feature's zeros what the other bins lack, and return those bins' weight."""
-    pool, lanes, stored_weight = space.pool, space.lanes, 0.0
+def complete_zero_bin(space: Workspace, desk: Desk, feature: Any) -> None:
+    """Give a sparse feature's zeros what the other bins lack."""
+    pool, lanes = space.pool, space.lanes
     for channel in range(desk.n_channels + (desk.n_parts if space.min_leaf > 1 else 0)):
         start, stored = desk.source[channel], 0.0
         pool[start + feature.zero_bin * lanes] = 0.0
         for entry in range(feature.n_bins):
             stored += pool[start + entry * lanes]
         pool[start + feature.zero_bin * lanes] = desk.node_mass[channel] - stored
-        stored_weight += stored * (channel < desk.n_parts * space.weight_lanes)
-    return stored_weight

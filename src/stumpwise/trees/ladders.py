@@ -73,6 +73,8 @@ def _fill_ladders(bins: Bins) -> None:
             for k in range(_level_size(n_edges, shift)):
                 bins.ladders[at] = bins.upper[feature.edges + min((k + 1) << shift, n_edges)]
                 at += 1
+        ladder = bins.ladders[feature.ladder :]
+        feature.zero_bin = _bin_of(0.0, ladder, n_edges, _top_shift(n_edges), bins.value[:0])
 
 
 @inlined
@@ -111,10 +113,10 @@ def _bin_tile(bins: Bins, tile: _Tile) -> None:
 
 
 @bookkeeping
-def bin_stored_cells(bins: Bins, cells: Floats) -> None:
-    for feature in bins.features:
+def slot_cells(bins: Bins, columns: Integers, cells: Floats, slots: Array) -> None:
+    """Find the slots of a sparse table's stored cells."""
+    for at in range(len(cells)):
+        feature = bins.features[columns[at]]
         ladder, n_edges = bins.ladders[feature.ladder :], feature.n_bins - 1
-        shift, codes = _top_shift(n_edges), bins.value[:0]
-        feature.zero_bin = _bin_of(0.0, ladder, n_edges, shift, codes)
-        for at in range(feature.start, feature.start + feature.stride):
-            bins.wide[at] = _bin_of(cells[at], ladder, n_edges, shift, codes)
+        found = _bin_of(cells[at], ladder, n_edges, _top_shift(n_edges), bins.value[:0])
+        slots[at] = feature.slot + found

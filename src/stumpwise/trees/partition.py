@@ -76,5 +76,5 @@ def _unpack(space: Workspace, feature: Any, run: Any, column: Array) -> None:
         middle = (at + beyond) // 2
         at, beyond = (middle + 1, beyond) if stored_rows[middle] < stripe.start else (at, middle)
     while at < stop and stored_rows[at] < stripe.stop:
-        column[stored_rows[at] - stripe.start] = space.bins.wide[at]
+        column[stored_rows[at] - stripe.start] = space.bins.wide[at] - feature.slot
         at += 1

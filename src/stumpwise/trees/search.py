@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from stumpwise.runtime.crew import Task
-from stumpwise.runtime.jit import subroutine
+from stumpwise.runtime.jit import inlined, subroutine
 from stumpwise.trees.bins import SPARSE
 from stumpwise.trees.categories import try_categories
 from stumpwise.trees.criteria import cost_of_node
@@ -14,8 +14,9 @@ from stumpwise.trees.edges import midpoint
 from stumpwise.trees.gather import (
     collect_rows,
     complete_zero_bin,
-    own_plane,
     point_at,
+    start_in_plane,
+    stored_weight,
     tally_rows,
     tally_sparse_rows,
 )
@@ -95,7 +96,7 @@ def _swap(desk: Desk, one: int, other: int) -> None:
     desk.shuffled[one], desk.shuffled[other] = desk.shuffled[other], desk.shuffled[one]
 
 
-@subroutine
+@inlined
 def _bring(space: Workspace, desk: Desk, feature: Any, from_rows: bool, n_rows: int) -> bool:
     """Put a feature's entries on the desk. Return whether it could still give the best split."""
     if from_rows and feature.layout != SPARSE:
@@ -107,16 +108,18 @@ def _bring(space: Workspace, desk: Desk, feature: Any, from_rows: bool, n_rows: 
             in_use |= desk.touched[slot]
         if not in_use:
             return False
+    if feature.layout == SPARSE:
+        stored = stored_weight(space, desk, feature, from_rows)
+        # No cut lowers the Gini impurity by more than twice the weight that it sets apart.
+        hopeless = space.criterion == GINI and desk.impurity - 2 * stored >= desk.best_cost
+        if hopeless or stored <= desk.least_weight:
+            return False
     desk.n_entries, desk.listed = feature.n_bins, False
     for place in range(desk.n_parts):
-        plane = space.parts[desk.parts[place]].all_plane * space.plane_size
-        start = own_plane(space, desk, place) if from_rows else plane
-        point_at(space, desk, place, start + feature.slot * space.lanes)
-    if feature.layout != SPARSE:
-        return True
-    stored = complete_zero_bin(space, desk, feature)
-    # No cut lowers the Gini impurity by more than twice the weight that it sets apart.
-    return space.criterion != GINI or desk.impurity - 2 * stored < desk.best_cost
+        point_at(space, desk, place, start_in_plane(space, desk, place, feature, from_rows))
+    if feature.layout == SPARSE:
+        complete_zero_bin(space, desk, feature)
+    return True
 
 
 @subroutine
