@@ -74,7 +74,9 @@ class Hypothesis(ABC):
 
     def with_values(self, values: Floats) -> Member:
         """Return a member whose leaves have any (leaves, scores) outputs."""
-        raise ValueError("this algorithm sets the leaves of our own trees, and takes no `estimator`")
+        raise ValueError(
+            "this algorithm sets the leaves of our own trees, and takes no `estimator`"
+        )
 
     @abstractmethod
     def add_to_rows(self, out: Floats, values: Floats) -> None:

@@ -3,7 +3,7 @@
 try:
     import distributed as _  # noqa: F401
 except ImportError as error:
-    raise ImportError("this needs Dask: pip install 'stumpwise[dask]'") from error
+    raise ImportError("this needs Dask: pip install 'dask[complete]'") from error
 
 from stumpwise.dask.cluster import ClusterError
 from stumpwise.dask.fitting import fit

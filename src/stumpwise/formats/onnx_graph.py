@@ -8,7 +8,7 @@ import numpy as np
 try:
     import onnx
 except ImportError:
-    raise ImportError("ONNX export needs an extra: pip install 'stumpwise[onnx]'") from None
+    raise ImportError("ONNX export needs onnx: pip install onnx") from None
 
 _ML = "ai.onnx.ml"
 _ML_OPERATORS = ("TreeEnsemble", "LabelEncoder")

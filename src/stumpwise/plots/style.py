@@ -11,7 +11,7 @@ from stumpwise.runtime.arrays import Integers
 try:
     from matplotlib import pyplot
 except ImportError:
-    raise ImportError("plots need an extra: pip install 'stumpwise[plots]'") from None
+    raise ImportError("plots need Matplotlib: pip install matplotlib") from None
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")

@@ -19,6 +19,7 @@ from stumpwise.trees.workspace import (
     Workspace,
 )
 
+MAX_ROWS = 700_000_000  # three lists of them are indexed by 32 bits
 _UNLIMITED = 1 << 30
 _PLANE_BYTES = 1 << 28  # allowed for any table; a larger one may use as much as its bins do
 _SEARCH_CELLS, _CARRY_CELLS = 4096, 8192  # in one task
@@ -52,6 +53,8 @@ def allocate(
 ) -> Workspace:
     """`rescaled` promises that weights will only change by a factor for each leaf and channel."""
     n_rows, lanes = stats.shape
+    if n_rows > MAX_ROWS:
+        raise ValueError(f"one machine takes up to {MAX_ROWS:,} rows; use stumpwise.dask")
     n_features, n_groups = len(bins.features), len(group_sizes)
     max_depth = settings.max_depth or _UNLIMITED
     n_leaves = min(2 ** min(max_depth, 30), settings.max_leaf_nodes or _UNLIMITED)

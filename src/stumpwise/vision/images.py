@@ -78,7 +78,7 @@ def pillow() -> ModuleType:
         import PIL.ImageDraw
         import PIL.ImageOps
     except ImportError:
-        raise ImportError("this needs Pillow: pip install 'stumpwise[vision]'") from None
+        raise ImportError("this needs Pillow: pip install pillow") from None
     return PIL
 
 
