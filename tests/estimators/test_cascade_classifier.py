@@ -57,7 +57,7 @@ def test_it_saves_loads_and_pickles(cascade, tmp_path):
         np.testing.assert_array_equal(again.predict_proba(X), cascade.predict_proba(X))
         assert again.stages_ == cascade.stages_
         assert again.estimator.get_params() == SMALL.get_params()
-    for call in lambda: cascade.explain(X), cascade.to_onnx, lambda: prune(cascade, X, y, 3):
+    for call in lambda: cascade.explain(X), lambda: prune(cascade, X, y, 3):
         with pytest.raises(ValueError, match="is a cascade"):
             call()
     stages = again.model_.cascade

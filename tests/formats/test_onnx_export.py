@@ -7,6 +7,7 @@ import onnxruntime
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+from stumpwise import CascadeClassifier
 from stumpwise.formats.onnx_export import to_onnx
 from stumpwise.inputs.schema import Column, Schema
 from stumpwise.inputs.table import ArrayTable
@@ -105,3 +106,14 @@ def test_labels_keep_their_type_and_weightless_classes_get_no_chance(rng, classe
     model = replace(model, target=Target("class", classes, np.array(scored)))
     X = random_cells(rng, NUMERIC, 50)
     assert_agrees(model, {"X": X}, X)
+
+
+@pytest.mark.parametrize("rare_class", [0, 1])
+def test_a_cascade(rng, rare_class):
+    X = rng.standard_normal((30_000, 4))
+    is_rare = X[:, 0] + X[:, 1] + X[:, 2] / 2 > 3
+    cascade = CascadeClassifier(random_state=0).fit(
+        X, np.where(is_rare, rare_class, 1 - rare_class)
+    )
+    assert len(cascade.model_.cascade.stops) > 1
+    assert_agrees(cascade.model_, {"X": X}, X)

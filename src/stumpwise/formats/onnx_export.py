@@ -10,6 +10,7 @@ from stumpwise.formats.onnx_graph import Graph
 from stumpwise.formats.onnx_trees import combined_scores
 from stumpwise.inputs.schema import Column, Schema
 from stumpwise.model.abilities import trees_for
+from stumpwise.model.cascade import Cascade
 from stumpwise.model.link import TRACE, Link
 from stumpwise.model.model import Model
 from stumpwise.model.target import Target
@@ -19,7 +20,11 @@ from stumpwise.runtime.atomic import replacing
 def to_onnx(model: Model) -> Any:
     """Return an `onnx.ModelProto`."""
     ensemble, target, graph = trees_for("exporting", model), model.target, Graph()
-    scores = combined_scores(graph, ensemble, _cells(graph, model.schema))
+    cells = _cells(graph, model.schema)
+    if model.cascade is None:
+        scores = combined_scores(graph, ensemble, cells)
+    else:
+        scores = _cascade_scores(graph, model.cascade, cells)
     if target.kind == "number":
         graph.output("prediction", graph("Squeeze", scores, [1]), float)
     else:
@@ -38,6 +43,16 @@ def write_onnx(model: Model, path: PathLike) -> Any:
     with replacing(path) as file:
         file.write(exported.SerializeToString())
     return exported
+
+
+def _cascade_scores(graph: Graph, cascade: Cascade, cells: str) -> str:
+    """A graph cannot skip rows, so every stage runs, and the first to reject gives the score."""
+    sums = [combined_scores(graph, stage, cells) for stage in cascade.stages]
+    scores = graph("Sub", sums[-1], cascade.bars[-1:])
+    for k in reversed(range(len(sums))):
+        rejects = graph("Less", sums[k], cascade.thresholds[k : k + 1])
+        scores = graph("Where", rejects, graph("Sub", sums[k], cascade.bars[k : k + 1]), scores)
+    return scores if cascade.sign > 0 else graph("Neg", scores)
 
 
 def _cells(graph: Graph, schema: Schema) -> str:

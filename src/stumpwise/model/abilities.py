@@ -15,6 +15,7 @@ Purpose = Literal[
     "a scorecard",
     "early exit",
 ]
+_SUITS_A_CASCADE = ("saving", "exporting", "printing", "plotting effects")
 _NEEDS_A_SUM = ("explaining", "a scorecard")
 
 
@@ -26,7 +27,7 @@ def trees_for(purpose: Purpose, model: Model) -> Ensemble:
             f"{purpose} needs Stumpwise's own trees, and this model has another weak learner;"
             f" {'pickle it, or ' if purpose == 'saving' else ''}fit it without `estimator`"
         )
-    if model.cascade is not None and purpose not in ("saving", "printing", "plotting effects"):
+    if model.cascade is not None and purpose not in _SUITS_A_CASCADE:
         raise ValueError(f"{purpose} needs one sum of trees, and this model is a cascade of them")
     if purpose in _NEEDS_A_SUM and ensemble.combination == "median":
         raise ValueError(

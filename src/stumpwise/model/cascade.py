@@ -26,18 +26,24 @@ class Cascade:
     penalties: Floats
     sign: int  # -1 if the rows that pass are of the first class
 
+    @property
+    def stages(self) -> list[Ensemble]:
+        return [self.ensemble.part(*ends) for ends in pairwise([0, *self.stops])]
+
+    @cached_property
+    def bars(self) -> Floats:
+        """What is taken from a row's sum, by the number of stages that it passed."""
+        # A row exactly on the last threshold has passed, so its score must be above zero.
+        last = np.nextafter(self.thresholds[-1], -np.inf)
+        return np.append(self.thresholds + self.penalties, last)
+
     @cached_property
     def sieve(self) -> Sieve:
-        stages = [self.ensemble.part(*ends) for ends in pairwise([0, *self.stops])]
-        return Sieve.of_ensembles(stages, self.thresholds)
+        return Sieve.of_ensembles(self.stages, self.thresholds)
 
     def scores(self, table: Table, n_threads: int = 1) -> Floats:
         sums, n_passed = self.sieve.sift(table, n_threads)
-        # A row exactly on the last threshold has passed, so its score must be above zero.
-        bars = np.append(
-            self.thresholds + self.penalties, np.nextafter(self.thresholds[-1], -np.inf)
-        )
-        sums[:, 0] -= bars.take(n_passed)
+        sums[:, 0] -= self.bars.take(n_passed)
         return sums if self.sign > 0 else -sums
 
     def members_evaluated(self, table: Table, n_threads: int = 1) -> Integers:
