@@ -132,7 +132,7 @@ def test_ctrl_c_keeps_the_rounds_so_far(run, monkeypatch, after_calls, n_trees, 
     ("arguments", "message"),
     [
         (["absent.csv", "-t", "y"], "absent.csv: No such file"),
-        ([".", "-t", "y"], "Is a directory"),
+        ([".", "-t", "y"], "train reads .parquet files"),
         ([PENGUINS], "name the column to predict with --target; there are 'species', 'island'"),
         ([PENGUINS, "-t", "speceis"], "no column 'speceis'; did you mean 'species'?"),
         ([PENGUINS, "-t", "sex", "--ignore", "sex"], "cannot be both"),
