@@ -43,6 +43,8 @@ def assert_same_rounds(ours, theirs):
         sw.LogitBoostClassifier(loss="modified_huber", n_estimators=10),
         sw.AdaBoostMHClassifier(n_estimators=10),
         sw.BrownBoostClassifier(n_estimators=10),
+        sw.AdaBoostClassifier(totally_corrective=True, n_estimators=10),
+        sw.LPBoostClassifier(n_estimators=10),
         sw.AdaBoostRegressor(n_estimators=10),
     ],
     ids=repr,

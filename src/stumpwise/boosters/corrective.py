@@ -16,6 +16,7 @@ from stumpwise.boosting.newton import ExponentialLoss, minimise
 from stumpwise.boosting.rows import Rows
 from stumpwise.runtime.arrays import Floats
 
+_NO_ERROR = 1e-6  # rows with less of the weight than this are not worth the unbounded steps
 _LEAST_EDGE = 1e-7  # the solver leaves a tenth of this to the members that it has
 
 
@@ -58,7 +59,7 @@ class Corrective(Booster):
             before, terms = terms, loss(margins)
             normaliser = math.exp(terms.log_loss - before.log_loss)
             yield Round([member], coefs, error, normaliser, math.exp(terms.log_loss))
-            if rows.shards.max(-float(margins.min(initial=np.inf))) < 0:
+            if rows.shards.sum(float(loss.weights[margins <= 0].sum())) < _NO_ERROR:
                 return StopReason.PERFECT  # scaling up would lower the loss without end
 
     def row_weights(self, rows: Rows, past: Past) -> Floats:

@@ -1,5 +1,6 @@
 """LPBoost (Demiriz, Bennett and Shawe-Taylor 2002)."""
 
+import copy
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -91,7 +92,7 @@ class _Search:
         if self._is_free and program.objective <= 10 * TOLERANCE and len(program.matrix):
             # The optimum is a tie on most rows. Nobody asked for this nu, so do better meanwhile.
             loss, start = ExponentialLoss(self._shares), np.zeros(len(program.matrix))
-            coefs, unit = minimise(program.matrix, loss, start, 1e-3), 1.0
+            coefs, unit = minimise(program.matrix, loss, start, 1e-3).round(4), 1.0
         else:
             coefs, unit = program.coefs, program.rho if program.rho > 100 * TOLERANCE else 1.0
         return coefs / (unit if self.side.n_scores > 1 else coefs.sum() or 1)
@@ -119,12 +120,11 @@ def _coefs(searches: Sequence[_Search], owners: Sequence[_Search]) -> Floats:
 
 def _pilot_nu(side: Side) -> float:
     """Return a nu that suits the members of a short run of AdaBoost."""
-    ledger, rows, resume_at = Ledger(), side.rows, side.learner.round
-    boost(Discrete().rounds(rows, side.learner, None), side.learner, ledger, _PILOT_ROUNDS)
-    side.learner.begin_round(resume_at)
+    ledger, rows, learner = Ledger(), side.rows, copy.copy(side.learner)  # its draws are its own
+    boost(Discrete().rounds(rows, learner, None), learner, ledger, _PILOT_ROUNDS)
     if not len(ledger):
         return 1.0
-    matrix, alone = MarginMatrix.empty(len(rows)), Side(rows, side.learner, 0, 1)
+    matrix, alone = MarginMatrix.empty(len(rows)), Side(rows, learner, 0, 1)
     for member in ledger.members():
         matrix.append(alone.margins(member))
     return workable_nu(matrix, np.array(rows.weights), np.array(ledger.coefs()))

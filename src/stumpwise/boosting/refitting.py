@@ -1,5 +1,6 @@
 """Solving again for the coefficients of a fitted model: of all its members, or of the best few."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +11,15 @@ from stumpwise.boosting.margin_matrix import MarginMatrix, one_blas_thread
 from stumpwise.boosting.newton import ExponentialLoss, LogisticLoss, Loss, Terms, minimise
 from stumpwise.boosting.rows import Rows
 from stumpwise.boosting.soft_margin import best_vote, workable_nu
+from stumpwise.inputs.table import ArrayTable
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.model import Model
 from stumpwise.runtime.arrays import Floats, Integers
 
 _MOST_CELLS = 1 << 27  # of members by contests; beyond it, the contests are sampled
-_LABEL_SHARE = 0.3  # of the targets to imitate; the rest is the model's own chances
+_ROWS_FOR_LABELS = 10_000  # with this many, the labels and the model's chances count equally
+_LEAST_ROWS = 6000  # fewer are made up to this with hybrids
+_SWAPPED = 0.2  # the share of a hybrid's cells that come from a second row
 _SHORTLIST = 160  # the steepest members, whose overlap with those chosen is worked out
 _SAMPLE = 24_000  # contests to imitate
 
@@ -42,7 +46,8 @@ def with_largest_margin(model: Model, rows: Rows, nu: float | None) -> Ensemble:
 class Imitation:
     """Chooses members one by one, and solves for their coefficients, to match a model's chances.
 
-    The chances say more than the labels do, and hold less noise for the few members to learn.
+    The chances say more than the labels do, and hold less noise for the few members to learn. The
+    more rows there are, the more the labels count beside them.
     """
 
     def __init__(self, model: Model, rows: Rows) -> None:
@@ -70,10 +75,33 @@ class Imitation:
     def _problem(self) -> tuple[MarginMatrix, Loss]:
         ensemble = self._model.ensemble
         size = min(max(_SAMPLE, 24 * len(ensemble)), max(8192, _MOST_CELLS // len(ensemble)))
-        contests = _telling_contests(self._model, self._rows, size)
+        rows = _with_hybrids(self._model, self._rows)
+        contests = _telling_contests(self._model, rows, size)
         matrix = contests.matrix(ensemble)
         chances = expit(_sharpness(self._model) * matrix.margins(line_coefs(ensemble)))
-        return matrix, LogisticLoss(contests.weights, _LABEL_SHARE + (1 - _LABEL_SHARE) * chances)
+        trust: Floats | float = len(self._rows) / (len(self._rows) + _ROWS_FOR_LABELS)
+        if rows is not self._rows:
+            trust *= contests.places < len(self._rows)
+        return matrix, LogisticLoss(contests.weights, trust + (1 - trust) * chances)
+
+
+def _with_hybrids(model: Model, rows: Rows) -> Rows:
+    """Add mixtures of the rows, labelled by the model (Buciluă, Caruana and Niculescu-Mizil 2006).
+
+    On a few rows, too many sets of members match the model, and they differ everywhere else.
+    """
+    n_new = min(_LEAST_ROWS, _MOST_CELLS // 32 // rows.table.n_columns) - len(rows)
+    if n_new <= 0:
+        return rows
+    rng, cells = np.random.default_rng(0), rows.table.block(rows.order)
+    first, second = rng.choice(len(rows), (2, n_new), p=rows.weights)
+    is_swapped = rng.random((n_new, cells.shape[1])) < _SWAPPED
+    hybrids = np.where(is_swapped, cells[second], cells[first])
+    scores = model.ensemble.scores(ArrayTable(hybrids))
+    y = np.concatenate([rows.y, scores > 0 if rows.y.ndim == 2 else model.target.winners(scores)])
+    weights = np.append(rows.weights * len(rows), np.ones(n_new)) / len(y)
+    table = ArrayTable(np.concatenate([cells, hybrids]))
+    return replace(rows, table=table, order=np.arange(len(y)), y=y, weights=weights)
 
 
 def _most_helpful(matrix: MarginMatrix, terms: Terms, held: Integers, wanted: int) -> Integers:

@@ -22,6 +22,7 @@ from stumpwise.runtime.arrays import Array, Floats, Integers
 TOLERANCE = 1e-8  # a margin this near to rho is on it
 _NO_LIMIT = 2.0  # the weights add up to 1
 _WAY_UP = 0.2  # from the least nu that works, towards the one at which a single member does
+_LEAST_NU = 1e-5  # or rows of next to no weight would rule the vote
 _MEMBERS_AT_ONCE = 32
 _OPTIONS: dict[str, Any] = {
     "output_flag": False,
@@ -162,7 +163,7 @@ def workable_nu(matrix: MarginMatrix, shares: Floats, coefs: Floats) -> float:
         margins = matrix.margins(best_vote(matrix, shares, least)[0])
         if np.abs(margins).max() > 100 * TOLERANCE:
             least = min(least, _break_even(margins, shares))
-    return min(1.0, round(1.001 * least + _WAY_UP * (alone - least) + TOLERANCE, 9))
+    return min(1.0, max(_LEAST_NU, round(1.001 * least + _WAY_UP * (alone - least), 9)))
 
 
 def _break_even(margins: Floats, shares: Floats) -> float:

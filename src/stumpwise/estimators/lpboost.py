@@ -74,7 +74,7 @@ class LPBoostClassifier(BoostingClassifier):
     ) -> Floats:
         """Return the program's duals for these rows after `n_rounds`, which add up to 1."""
         ensemble = model_after(self.model_, n_rounds).ensemble
-        rows = self._labelled(X, y, sample_weight).rows()
+        rows = self._labelled(X, y, sample_weight).with_class_weight(self.class_weight).rows()
         table, shares = rows.table.take(rows.order), np.array(rows.weights)
         programs = [SoftMargin(shares, nu) for nu in self.model_.notes.get("nu", [1.0])]
         for t in range(len(ensemble)):

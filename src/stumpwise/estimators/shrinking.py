@@ -12,7 +12,6 @@ import numpy as np
 from stumpwise.boosting.pruning import Pruner
 from stumpwise.boosting.refitting import Imitation, backfitted, with_largest_margin
 from stumpwise.boosting.rows import Rows
-from stumpwise.estimators import targets
 from stumpwise.estimators.assembly import calibrated
 from stumpwise.estimators.fitted import FittedMixin
 from stumpwise.estimators.logitboost import LogitBoostClassifier
@@ -137,14 +136,10 @@ def _problem(estimator: Any, X: Any, y: Any, sample_weight: Any) -> Problem:
     trees_for("pruning", model)
     target, table = model.target, model.schema.encode(X, thread_count(estimator.n_jobs))
     problem = Problem(model.schema, target, table, np.empty(0), None).like(table, y, sample_weight)
-    if target.kind == "class" and len(model.ensemble):
-        if np.count_nonzero(problem.rows().class_sizes) < 2:
-            raise ValueError("y has only one class, which cannot tell good members from bad")
-        if (class_weight := getattr(estimator, "class_weight", None)) is not None:
-            classes, codes = target.classes[target.scored], problem.y.clip(0)
-            factors = targets.class_factors(class_weight, classes, codes, problem.weights)
-            return replace(problem, class_factors=factors).like(table, y, sample_weight)
-    return problem
+    has_classes = target.kind == "class" and len(model.ensemble)
+    if has_classes and np.count_nonzero(problem.rows().class_sizes) < 2:
+        raise ValueError("y has only one class, which cannot tell good members from bad")
+    return problem.with_class_weight(getattr(estimator, "class_weight", None))
 
 
 def _shrinker(model: Model, rows: Rows, method: str) -> Callable[[int], Ensemble]:
