@@ -79,9 +79,8 @@ class Imitation:
         contests = _telling_contests(self._model, rows, size)
         matrix = contests.matrix(ensemble)
         chances = expit(_sharpness(self._model) * matrix.margins(line_coefs(ensemble)))
-        trust: Floats | float = len(self._rows) / (len(self._rows) + _ROWS_FOR_LABELS)
-        if rows is not self._rows:
-            trust *= contests.places < len(self._rows)
+        n_given = len(self._rows)  # hybrids come after these
+        trust = n_given / (n_given + _ROWS_FOR_LABELS) * (contests.places < n_given)
         return matrix, LogisticLoss(contests.weights, trust + (1 - trust) * chances)
 
 
