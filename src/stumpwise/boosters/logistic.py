@@ -1,6 +1,7 @@
 """Logistic AdaBoost (Collins, Schapire and Singer 2002), with damped Newton steps in the leaves."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 
@@ -8,6 +9,7 @@ from stumpwise.boosting.booster import Booster, Past, Round, Rounds
 from stumpwise.boosting.distributions import ClassWeights, LabelWeights
 from stumpwise.boosting.learner import Learner
 from stumpwise.boosting.rows import Rows
+from stumpwise.learners.tree import TreeHypothesis
 from stumpwise.runtime.arrays import Array, Floats
 from stumpwise.runtime.jit import U, kernel
 
@@ -42,7 +44,7 @@ class Logistic(Booster):
         while True:
             _reweigh(chances, leaves, factors, y, shares, by_class, weights.stats)
             weights.edition += 1
-            h = learner.fit(weights)
+            h = cast(TreeHypothesis, learner.fit(weights))
             leaves[:] = 0
             h.add_to_rows(leaves, np.arange(len(h.mass), dtype=np.float64))
             pull, curvature = np.zeros((2, len(h.mass), k))
