@@ -16,6 +16,7 @@ from sklearn.base import clone
 from sklearn.datasets import make_hastie_10_2
 from sklearn.model_selection import RepeatedKFold, ShuffleSplit, StratifiedKFold
 
+from benchmarks.problems import read_table
 from stumpwise import (
     AdaBoostClassifier,
     AdaBoostMHClassifier,
@@ -30,11 +31,7 @@ LIKE_C45 = {"algorithm": "m1", "criterion": "entropy", "max_depth": None, "min_s
 
 def read(data, name):
     """Return the columns, the labels, and the standard (train, test) rows if there are any."""
-    frame = pd.read_csv(data / f"{name}.csv.gz", keep_default_na=False, na_values=[""])
-    y, split = pd.factorize(frame.pop("target"), sort=True)[0], None
-    if "split" in frame:
-        is_train = frame.pop("split").to_numpy() == "train"
-        split = np.flatnonzero(is_train), np.flatnonzero(~is_train)
+    frame, y, split = read_table(data, name)
     numeric = frame.shape[1] == frame.select_dtypes("number").shape[1]
     return frame.to_numpy(float) if numeric else frame, y, split
 
