@@ -20,6 +20,7 @@ from benchmarks.problems import read_table
 from stumpwise import (
     AdaBoostClassifier,
     AdaBoostMHClassifier,
+    AutoBoostClassifier,
     BrownBoostClassifier,
     LogitBoostClassifier,
 )
@@ -130,18 +131,10 @@ def zhu(data):
 
 
 def aoso(data):
-    candidates = [
-        AdaBoostClassifier(algorithm=name, max_depth=depth, max_features="sqrt", n_estimators=1500)
-        for name, depth in [("discrete", 8), ("discrete", 14), ("gentle", 6), ("gentle", 10)]
-    ]
     for name, n_errors in {"letter": 89, "pendigits": 83, "optdigits": 38}.items():
         X, y, split = read(data, name)
-        model, n_rows = choose(candidates, X, y, split[0], n_rounds=200), len(split[1])
-        ours = error(model, X, y, [split])
-        label = (
-            f"{name}, {model.algorithm}, depth {model.max_depth}:"
-            f" {ours * n_rows / 100:.0f} errors against {n_errors}"
-        )
+        ours, n_rows = error(AutoBoostClassifier(), X, y, [split]), len(split[1])
+        label = f"{name}, AutoBoostClassifier: {ours * n_rows / 100:.0f} errors against {n_errors}"
         yield label, 100 * n_errors / n_rows, 100 * n_errors / n_rows, ours
 
 

@@ -1,6 +1,6 @@
 """AdaBoost.R2's passes over the rows: from a hypothesis's misses to the next weights."""
 
-from functools import partial
+from operator import methodcaller
 
 import numpy as np
 
@@ -16,7 +16,7 @@ LOSSES = ("linear", "square", "exponential")
 _LINEAR, _SQUARE, _EXPONENTIAL = range(3)
 _MISS, _LOSE, _REWEIGH, _NORMALISE = range(4)
 _SPAN = 2048  # rows in a task
-_WATCHED_ROWS = 2048  # the median's training error is followed on at most this many
+_WATCHED_ROWS = 2000  # the median's training error is followed on at most this many
 
 
 class _State(Struct):
@@ -45,12 +45,15 @@ class MissWeights(Responses):
             self._watched = np.sort(
                 np.random.default_rng(0).choice(len(rows), _WATCHED_ROWS, False)
             )
-        self._watched_y, self._median = rows.y[self._watched], RunningMedian(len(self._watched))
+        self._watched_y, self._median = (
+            rows.y[self._watched],
+            RunningMedian(len(self._watched), crew),
+        )
         self._shares = rows.weights[self._watched] / rows.weights[self._watched].sum()
         self.absolute_error = self._error_of(self._watched_y @ self._shares)
 
         low, high = float(rows.y.min()), float(rows.y.max())
-        self.within_range = partial(np.clip, a_min=low, a_max=high)
+        self.within_range = methodcaller("clip", low, high)
         # Trees square the targets, so they get them centred and scaled.
         self.offset = float(np.quantile(self._watched_y, 0.5, method="lower"))
         self.unit = (high / 2 - low / 2) or 1.0
@@ -82,7 +85,7 @@ class MissWeights(Responses):
         self._watched_outputs, total_weight = self.outputs[self._watched], self._total_weight
         largest = self._run(_MISS, 0.0).max()
         is_rounding = largest <= 1e-12 * self.unit
-        return float(self._run(_LOSE, np.inf if is_rounding else largest).sum() / total_weight)
+        return float(self._run(_LOSE, 0.0 if is_rounding else 1 / largest).sum() / total_weight)
 
     def update(self, alpha: float) -> float:
         """Reweigh by the losses last measured, and return the median's mean absolute error."""
@@ -118,7 +121,7 @@ def _pass(state: _State, index: int, thread: int) -> None:
         state.results[index] = greatest(losses)
     elif state.step == _LOSE:
         for row in range(len(losses)):
-            share = losses[row] / amount
+            share = losses[row] * amount
             losses[row] = share * share if kind == _SQUARE else share
         for row in range(len(losses) if kind == _EXPONENTIAL else 0):
             losses[row] = 1 - exp(-losses[row])

@@ -17,7 +17,6 @@ from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.link import Link
 from stumpwise.model.model import Model
 from stumpwise.model.target import Target
-from stumpwise.model.tree import NODE
 from stumpwise.runtime.arrays import Floats, Integers
 
 _NO_GAIN = 1e-14
@@ -96,10 +95,14 @@ def prior_scores(rows: Rows, link: Link) -> Floats:
 
 
 def with_gains(ensemble: Ensemble, credits: Floats, member_rounds: Integers) -> Ensemble:
-    """Share each round's credit among its splits, by the impurity that they removed."""
-    nodes = ensemble.nodes.view(np.uint8).copy().view(NODE)  # records are slow to copy as such
+    """Share each round's credit among its splits, by the impurity that they removed.
+
+    The ensemble must be newly made: its nodes, which may be millions, are written in place.
+    """
+    nodes = ensemble.nodes.view()
+    nodes.setflags(write=True)
     gains, starts = nodes["gain"], ensemble.node_starts
     totals = np.bincount(member_rounds, np.add.reduceat(gains, starts[:-1]), len(credits))
     factors = credits / np.where(totals > 1e-300, totals, np.inf)
     gains *= factors[member_rounds].repeat(np.diff(starts))
-    return replace(ensemble, nodes=nodes)
+    return ensemble

@@ -31,10 +31,9 @@ from stumpwise.learners.foreign_ensemble import ForeignEnsemble, RawTable
 from stumpwise.learners.tree import TreeLearner
 from stumpwise.model.model import Model
 from stumpwise.runtime.arrays import Floats
-from stumpwise.runtime.crew import Crew
+from stumpwise.runtime.crew import Crew, crew_for
 from stumpwise.runtime.threads import thread_count
 
-_CELLS_WORTH_THREADS = 20_000
 # After these, more rounds on the same rows would add nothing.
 _FINAL = (StopReason.PERFECT, StopReason.CONVERGED)
 
@@ -65,7 +64,7 @@ class Boosting(FittedMixin, SharedParameters):
         seed = earlier.notes.get("seed", 0) if earlier else self._seed()
         training, held_out = self._problems(X, y, sample_weight, X_val, y_val, earlier, seed)
         n_cells = training.table.n_rows * training.table.n_columns
-        with Crew(n_threads if n_cells >= _CELLS_WORTH_THREADS else 1) as crew:
+        with crew_for(n_cells, n_threads) as crew:
             rows = training.rows(crew.n_threads)
             learner = self._learner(training, rows, crew, seed)
             validation_rows = held_out.rows(crew.n_threads) if held_out else None

@@ -33,6 +33,11 @@ _POSTS, _FUNCTION, _STATE, _CLOSED, _UNFINISHED, _QUEUES, _LINE = 0, 1, 2, 3, 16
 _PATIENCE = 10_000  # pauses, some 200 microseconds
 
 
+def crew_for(n_cells: int, n_threads: int) -> "Crew":
+    """Return a crew for a table of that size. A small one is not worth starting threads for."""
+    return Crew(n_threads if n_cells >= 20_000 else 1)
+
+
 class Task:
     """Decorates `function(state, index, thread)`, which does one of a step's independent pieces."""
 

@@ -60,13 +60,17 @@ def count_below(_: Any, array: Any, index: Any, limit: Any) -> Any:
 
 @intrinsic
 def polynomial(_: Any, coefficients: Any, x: Any) -> Any:
-    """Horner's rule, written out, for a tuple of coefficients from the highest power down."""
+    """Estrin's scheme, written out, for a tuple of coefficients from the highest power down."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        result, *rest = cgutils.unpack_tuple(builder, args[0])
-        for coefficient in rest:
-            result = builder.fadd(builder.fmul(result, args[1]), coefficient)
-        return result
+        constant, *terms = cgutils.unpack_tuple(builder, args[0])[::-1]
+        power = args[1]
+        while len(terms) > 1:
+            pairs = zip(terms[::2], terms[1::2], strict=False)
+            joined = [builder.fadd(low, builder.fmul(high, power)) for low, high in pairs]
+            terms, power = joined + terms[2 * len(joined) :], builder.fmul(power, power)
+        # Adding the largest term last keeps the rounding error near one unit.
+        return builder.fadd(constant, builder.fmul(terms[0], args[1]))
 
     return types.float64(coefficients, types.float64), emit
 

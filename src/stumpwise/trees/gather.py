@@ -143,12 +143,17 @@ def start_in_plane(space: Workspace, desk: Desk, place: int, feature: Any, own: 
 @inlined
 def stored_weight(space: Workspace, desk: Desk, feature: Any, own: bool) -> float:
     """Return the weight of the node's rows that are outside a sparse feature's zero bin."""
-    weight = 0.0
+    weight, lanes, zero_bin = 0.0, space.lanes, feature.zero_bin
     for place in range(desk.n_parts):
         entries = space.pool[start_in_plane(space, desk, place, feature, own) :]
+        if zero_bin == 1 and feature.n_bins <= 4 and space.weight_lanes == 1:  # a rare word
+            last = feature.n_bins - 1
+            weight += entries[0] + entries[min(last, 2) * lanes] * (last > 1)
+            weight += entries[last * lanes] * (last > 2)
+            continue
         for entry in range(feature.n_bins):
             for lane in range(space.weight_lanes):
-                weight += entries[entry * space.lanes + lane] * (entry != feature.zero_bin)
+                weight += entries[entry * lanes + lane] * (entry != zero_bin)
     return weight
 
 

@@ -99,15 +99,26 @@ def weigh(space: Workspace, run: Any, sums: Floats) -> None:
     lanes, rows = space.lanes, space.lists[run.start : run.stop]
     stats = space.stats[space.stripes[run.stripe].start * lanes :]
     for start in range(0, len(rows), 512):  # short sums lose less to rounding
-        for lane in range(lanes):
-            sums[lane] += _sum_at(stats[lane:], rows[start : start + 512], lanes)
+        batch = rows[start : start + 512]
+        if lanes == 1:
+            sums[0] += _sum_at(stats, batch)
+        for lane in range(0, lanes - 1, 2):
+            add_lanes(sums, lane, _sum_pairs_at(stats[lane:], batch, lanes), 2)
+
+
+@inlined
+def _sum_pairs_at(values: Floats, rows: Array, stride: int) -> tuple[float, float, float, float]:
+    one = other = 0.0
+    for row in rows:
+        one, other = one + values[row * stride], other + values[row * stride + 1]
+    return one, other, 0.0, 0.0
 
 
 @reordered
-def _sum_at(values: Floats, rows: Array, stride: int) -> float:
+def _sum_at(values: Floats, rows: Array) -> float:
     total = 0.0
     for k in range(len(rows)):
-        total += values[rows[k] * stride]
+        total += values[rows[k]]
     return total
 
 
@@ -208,12 +219,20 @@ def _add_bytes(
 @subroutine
 def add_lists(space: Workspace, run: Any, plane: Floats) -> None:
     """Add a run to a plane, for the block that lists each row's slots."""
-    first_row, size = space.stripes[run.stripe].start, space.lanes
+    first_row, lanes = space.stripes[run.stripe].start, space.lanes
     starts, slots = space.bins.list_starts[first_row:], space.bins.list_slots
-    stats = space.stats[first_row * space.lanes :]
-    for row in space.lists[run.start : run.stop]:
-        first, stop = starts[row], starts[row + 1]
-        for lane in range(size):
-            amount = stats[row * size + lane]
-            for at in range(first, stop):
-                plane[slots[at] * size + lane] += amount
+    rows, stats = space.lists[run.start : run.stop], space.stats[first_row * lanes :]
+    for k in range(len(rows)):
+        row, ahead = rows[k], rows[min(k + 4, len(rows) - 1)]
+        prefetch(starts, rows[min(k + 8, len(rows) - 1)])
+        for at in range(starts[ahead], starts[ahead + 1], 16):
+            prefetch(slots, at)
+        listed = slots[starts[row] : starts[row + 1]]
+        if lanes == 1:
+            amount = stats[row]
+            for slot in listed:
+                plane[slot] += amount
+        for lane in range(0, lanes - 1, 2):
+            pair = load_lanes(stats, row * lanes + lane, 2)
+            for slot in listed:
+                add_lanes(plane, slot * lanes + lane, pair, 2)

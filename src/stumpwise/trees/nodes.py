@@ -45,7 +45,10 @@ def _add_jobs(space: Workspace, scanned: int, derived: int, parent: int, planed:
     part, n_pieces = space.parts[scanned], 1
     n_runs = part.run_stop - part.run
     if planed:
-        worthwhile = int(part.count * row_width(space)) // (_PIECE_CELLS + 16 * space.bins.n_slots)
+        n_slots = space.bins.n_slots  # which each piece must clear and add up
+        worthwhile = int(part.count * row_width(space)) // (
+            _PIECE_CELLS + min(16 * n_slots, 120_000 + n_slots)
+        )
         n_pieces = max(1, min(worthwhile, n_runs, 16, space.max_pieces - space.n_pieces))
     for piece in range(n_pieces):
         job = space.jobs[space.n_plane_jobs if planed else len(space.jobs) - 1 - space.n_light_jobs]
@@ -62,7 +65,7 @@ def _add_jobs(space: Workspace, scanned: int, derived: int, parent: int, planed:
 @subroutine
 def _plant(space: Workspace) -> None:
     """The root's parts and runs outlive each tree, and so do its planes if they were carried."""
-    space.n_planes = space.n_searches = space.first_new_node = 0
+    space.n_planes = space.n_last_planes = space.n_searches = space.first_new_node = 0
     space.n_parts, space.n_runs, space.n_leaves = space.n_groups, space.n_root_runs, 1
     root, n_rows = _new_node(space, NONE), 0
     root.part, root.part_stop = 0, space.n_groups
@@ -105,8 +108,8 @@ def _add_children(space: Workspace, index: int) -> None:
         if in_left and in_right:
             left_is_smaller = space.parts[on_left].count <= space.parts[on_right].count
             scanned, heir = (on_left, on_right) if left_is_smaller else (on_right, on_left)
-            space.parts[scanned].plane = space.parts[scanned].all_plane = space.n_planes
-            space.n_planes += planed
+            plane = _new_plane(space, index) if planed else NONE
+            space.parts[scanned].plane = space.parts[scanned].all_plane = plane
             _add_jobs(space, scanned, heir, whole, planed)
         if in_left or in_right:
             space.parts[heir].plane = space.parts[heir].all_plane = space.parts[whole].plane
@@ -115,6 +118,19 @@ def _add_children(space: Workspace, index: int) -> None:
                 space.mass[heir, lane] = space.mass[whole, lane]
         on_left += in_left
         on_right += in_right
+
+
+@subroutine
+def _new_plane(space: Workspace, node: int) -> int:
+    """A level's later nodes, which go to other threads, take planes from the pool's other end.
+
+    So a plane's memory tends to stay in one core's cache from tree to tree.
+    """
+    space.n_planes += 1
+    if 2 * node < space.first_split + space.split_stop:
+        return space.n_planes - space.n_last_planes - 1
+    space.n_last_planes += 1
+    return space.max_planes - space.n_last_planes
 
 
 @subroutine

@@ -144,6 +144,7 @@ class Workspace(Struct):
     n_parts: int
     n_runs: int
     n_planes: int
+    n_last_planes: int  # of those, from the end
     n_leaves: int
     n_pieces: int
     n_plane_jobs: int  # these come first, and take a task for each block

@@ -19,10 +19,8 @@ from stumpwise.estimators.parameters import NONE, check_parameters, parameter
 from stumpwise.estimators.problem import Problem
 from stumpwise.model.ensemble import Ensemble
 from stumpwise.model.model import Model
-from stumpwise.runtime.crew import Crew
+from stumpwise.runtime.crew import crew_for
 from stumpwise.runtime.threads import thread_count
-
-_CELLS_WORTH_THREADS = 20_000
 
 
 @dataclass(eq=False, repr=False)
@@ -71,7 +69,7 @@ class AutoBoostClassifier(FittedClassifier, BaseEstimator):
         if rows.n_classes == 1:
             ensemble = Ensemble.of([], [], prior_scores(rows))
         else:
-            with Crew(n_threads if n_cells >= _CELLS_WORTH_THREADS else 1) as crew:
+            with crew_for(n_cells, n_threads) as crew:
                 ensemble, trials = Search(problem, rows, crew, seed, pace).best_model()
         reason = StopReason.CALLBACK if pace.interrupted else StopReason.EARLY_STOPPING
         notes = {"stop_reason": reason.value, "seed": seed, "trials": trials}
