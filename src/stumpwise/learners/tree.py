@@ -139,7 +139,7 @@ class TreeHypothesis(Hypothesis):
     def voter(self) -> Tree:
         if self._layout is Layout.LABELS or self.mass.shape[1] == 2:
             return Tree(self._nodes, self.signs, self._codes)
-        self._nodes["output"][self._nodes["feature"] == LEAF] = self.votes
+        self._nodes["output"][self._grower.space.leaf_nodes[: len(self.mass)]] = self.votes
         return Tree(self._nodes, np.ones((len(self.mass), 1)), self._codes)
 
     def rater(self, rule: Rule | None = None, score: int = 0) -> Tree:
