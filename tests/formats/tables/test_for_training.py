@@ -149,7 +149,7 @@ FORMS = {
     "units row": lambda: with_line(2, "EUR,items,,,,"),
     "empty rows": lambda: with_line(9, "\n,,,,,\n   ") + "\n,,,,,\n\n",
     "empty columns": lambda: "".join(f",{line},,\n" for line in text().splitlines()),
-    "separators after the data": lambda: text(lineterminator=",\n").replace("label,", "label"),
+    "separators after the data": lambda: text().replace("\n", ",\n").replace("label,", "label"),
     "totals": lambda: text() + "Total,512,,,,\n",
     "no header": lambda: text(header=None),
     "title and no header": lambda: "Customers\n" + text(header=None),
