@@ -20,6 +20,7 @@ from stumpwise.runtime.arrays import Floats
 NO_EDGE = 1e-9
 # A round that moves a margin further than this would overflow the weights.
 LARGEST_STEP = 250.0
+USUAL_STEP = 0.5  # scikit-learn's weight of 1
 
 
 class StopReason(StrEnum):
@@ -85,8 +86,8 @@ class Booster(ABC):
         return LabelWeights(rows, 1 / rows.signs.shape[1], past.scores(rows)).lanes.sum(axis=1)
 
 
-def step_for(error: float, earlier_steps: float = 0.0, odds_of_chance: float = 1.0) -> float:
-    """Return ln((1 - e) / e) / 2; where that is infinite, enough to outvote all earlier rounds."""
+def step_for(error: float, odds_of_chance: float = 1.0) -> float:
+    """Return ln((1 - e) / e) / 2; where that is infinite, scikit-learn's weight of 1."""
     if error <= 0:
-        return earlier_steps + 0.5
+        return USUAL_STEP
     return 0.5 * math.log(odds_of_chance * (1 - error) / error)

@@ -2,11 +2,9 @@
 
 import numpy as np
 
-from stumpwise.boosting.booster import Past
+from stumpwise.boosting.booster import USUAL_STEP, Past
 from stumpwise.boosting.learner import Learner, Member
 from stumpwise.boosting.rows import Rows
-
-_USUAL_STEP = 0.5  # scikit-learn's weight of 1
 
 
 class Tally:
@@ -36,4 +34,4 @@ class Tally:
         else:
             deficits = scores - scores[np.arange(len(rows)), rows.y, None]
         worst = rows.shards.max(float(deficits.max(initial=0)))
-        return _USUAL_STEP if worst < _USUAL_STEP * (1 - 1e-9) else worst + _USUAL_STEP
+        return USUAL_STEP if worst < USUAL_STEP * (1 - 1e-9) else worst + USUAL_STEP

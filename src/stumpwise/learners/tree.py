@@ -10,7 +10,7 @@ from stumpwise.boosting.distributions import Distribution, Responses
 from stumpwise.boosting.learner import Hypothesis, Learner, Member, Rule
 from stumpwise.boosting.rows import Rows
 from stumpwise.model.ensemble import Combination, Ensemble
-from stumpwise.model.tree import LEAF, Tree
+from stumpwise.model.tree import Tree
 from stumpwise.runtime.arrays import Floats, Integers
 from stumpwise.runtime.crew import Crew
 from stumpwise.runtime.elementary import greatest, total
@@ -139,12 +139,12 @@ class TreeHypothesis(Hypothesis):
     def voter(self) -> Tree:
         if self._layout is Layout.LABELS or self.mass.shape[1] == 2:
             return Tree(self._nodes, self.signs, self._codes)
-        self._nodes["output"][self._grower.space.leaf_nodes[: len(self.mass)]] = self.votes
+        self._direct_leaves_to(self.votes)
         return Tree(self._nodes, np.ones((len(self.mass), 1)), self._codes)
 
     def rater(self, rule: Rule | None = None, score: int = 0) -> Tree:
         if score:
-            self._nodes["output"][self._nodes["feature"] == LEAF] = score
+            self._direct_leaves_to(score)
         return Tree(self._nodes, self.means if rule is None else rule(self.means), self._codes)
 
     def with_values(self, values: Floats) -> Tree:
@@ -155,6 +155,9 @@ class TreeHypothesis(Hypothesis):
 
     def multiply(self, factors: Floats) -> None:
         self._grower.rescale(factors)
+
+    def _direct_leaves_to(self, scores: Integers | int) -> None:
+        self._nodes["output"][self._grower.space.leaf_nodes[: len(self.mass)]] = scores
 
 
 @bookkeeping
